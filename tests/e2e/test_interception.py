@@ -73,7 +73,8 @@ def test_every_function_of_the_headers_is_exported_and_little_else():
     exported = set(run("nm", "-D", "--defined-only", "-j", PRELOAD).stdout.split())
     assert len(declared) > 100 and declared <= exported
     assert {name for name in exported if not re.match("c[lu][A-Z]|flyrec_", name)} == {
-        "dlsym", "InitializeInjectionNvtx2", "__asan_default_options", "execl", "execle", "execlp",
+        "dlsym", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension",
+        "__asan_default_options", "execl", "execle", "execlp",
         "execv", "execve", "execvp", "execvpe", "fexecve", "posix_spawn", "posix_spawnp"}
 
 

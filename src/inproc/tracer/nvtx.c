@@ -3,6 +3,7 @@
  * NVTX's ranges and marks, as spans and events of the channel "nvtx". A program's copy of NVTX
  * loads the library that NVTX_INJECTION64_PATH names, and lets it fill in its tables of functions.
  */
+#include "inproc/tracer/nvtx_collectives.h"
 #include "inproc/tracer/objects/table.h"
 #include "inproc/tracer/session.h"
 #include "shared/events/events.h"
@@ -11,17 +12,21 @@
 #include <stdlib.h>
 #include <wchar.h>
 
-#define LEVEL FLYREC_INFO_LEVEL
 #define NAME_BYTES 256
 #define MAX_NAMES 65536
 #define MAX_DEPTH 256
 #define XLA_DOMAIN "TSL"
+#define PAYLOAD_IS_EXTENDED 0xDFBD0009u
 #define NO_DEPTH (-2) /* what a push and a pop return without a tool */
 
 enum {
     EXPORTED_CALLBACKS = 1,
     MODULE_CORE = 1,
     MODULE_DOMAINS = 5,
+    EXTENSION_PAYLOADS = 2,
+    /* The revisions of that extension whose structs and callback ids are known. */
+    OLDEST_PAYLOADS = 0x103,
+    NEWEST_PAYLOADS = 0x104,
 };
 
 enum {
@@ -31,7 +36,10 @@ enum {
 };
 
 struct attributes {
-    char unread[32];
+    char unread[16];
+    uint32_t payload_type;
+    int32_t payload_count;
+    const struct nvtx_payload *payloads;
     int32_t message_type;
     const void *message;
 };
@@ -43,7 +51,25 @@ struct callbacks {
     int (*get_table)(int module, any_function ***table, unsigned *count);
 };
 
-static FLYREC_DEFINE_CHANNEL(channel, NVTX_CHANNEL, LEVEL, 0, 0);
+/* What an extension of NVTX offers to be filled in. */
+struct nvtx_extension {
+    uint16_t version, size, module, compatibility;
+    size_t segment_count;
+    const struct nvtx_segment {
+        size_t id, slot_count;
+        any_function *slots;
+    } * segments;
+};
+
+/* What a mark or the start of a range is given. Any member may be NULL. */
+struct nvtx_label {
+    const char *domain; /* NULL is the default domain */
+    const char *name;
+    const struct nvtx_payload *payload;
+    const void *caller;
+};
+
+static FLYREC_DEFINE_CHANNEL(channel, NVTX_CHANNEL, NVTX_LEVEL, 0, 0);
 
 /* Converts to UTF-8. */
 
@@ -123,11 +149,18 @@ static const char *register_wide(const char *domain, const wchar_t *text)
     return intern_wide(text);
 }
 
-/* In the functions below, a NULL domain is the default domain, and a name may be NULL. */
-
-static void mark(const char *domain, const char *name)
+static const struct nvtx_payload *payload_in(const struct attributes *attributes)
 {
-    flyrec_event(channel, LEVEL, "mark name=%s domain=%s", name ? name : "", domain ? domain : "");
+    return attributes && attributes->payload_type == PAYLOAD_IS_EXTENDED &&
+                   attributes->payload_count > 0
+               ? attributes->payloads
+               : NULL;
+}
+
+static void mark(struct nvtx_label label)
+{
+    flyrec_event(channel, NVTX_LEVEL, "mark name=%s domain=%s", label.name ? label.name : "",
+                 label.domain ? label.domain : "");
 }
 
 struct nvtx_range {
@@ -136,13 +169,16 @@ struct nvtx_range {
     flyrec_span span;
 };
 
-static struct nvtx_range *start(const char *domain, const char *name)
+static struct nvtx_range *start(struct nvtx_label label)
 {
     struct nvtx_range *range = calloc(1, sizeof *range);
 
-    if (range)
-        flyrec_span_begin(&range->span, channel, LEVEL, "range name=%s domain=%s", name ? name : "",
-                          domain ? domain : "");
+    if (!range || collectives_begin(&range->span, channel, label.domain, label.name, label.payload,
+                                    label.caller))
+        return range;
+    flyrec_span_begin(&range->span, channel, NVTX_LEVEL, "range name=%s domain=%s",
+                      label.name ? label.name : "", label.domain ? label.domain : "");
+    collectives_note_communicator(channel, label.domain, label.payload);
     return range;
 }
 
@@ -158,10 +194,9 @@ static __thread struct {
     unsigned depth, excess; /* `excess` counts the pushes past MAX_DEPTH, which are not kept */
 } pushed;
 
-static int push(const char *domain, const char *name)
+/* A NULL range is only counted. */
+static int push_range(const char *domain, struct nvtx_range *range)
 {
-    struct nvtx_range *range = pushed.depth < MAX_DEPTH ? start(domain, name) : NULL;
-
     if (range) {
         range->outer = pushed.innermost;
         range->domain = domain;
@@ -169,6 +204,11 @@ static int push(const char *domain, const char *name)
     }
     *(range ? &pushed.depth : &pushed.excess) += 1;
     return NO_DEPTH;
+}
+
+static int push(struct nvtx_label label)
+{
+    return push_range(label.domain, pushed.depth < MAX_DEPTH ? start(label) : NULL);
 }
 
 /* Each domain has a stack of its own. */
@@ -202,15 +242,39 @@ static void end_in(const char *domain, struct nvtx_range *range)
     end(range);
 }
 
+/* A range that is pushed with payloads alone has no name, and is kept only to match its pop. */
+static int push_with_payloads(const char *domain, const struct nvtx_payload *payloads, size_t count)
+{
+    (void)payloads;
+    (void)count;
+    return push_range(domain,
+                      pushed.depth < MAX_DEPTH ? calloc(1, sizeof(struct nvtx_range)) : NULL);
+}
+
+static int pop_with_payloads(const char *domain, const struct nvtx_payload *payloads, size_t count)
+{
+    collectives_note_communicator(channel, domain, count ? payloads : NULL);
+    return pop(domain);
+}
+
+static void end_with_payloads(const char *domain, struct nvtx_range *range,
+                              const struct nvtx_payload *payloads, size_t count)
+{
+    (void)payloads;
+    (void)count;
+    end_in(domain, range);
+}
+
 // clang-format off
 #define FORMS(type, give, verb) \
     static type verb##_in(const char *domain, const struct attributes *attributes) \
-    { give verb(domain, name_in((char[NAME_BYTES]){0}, attributes)); } \
+    { give verb((struct nvtx_label){domain, name_in((char[NAME_BYTES]){0}, attributes), \
+                               payload_in(attributes), __builtin_return_address(0)}); } \
     static type verb##_described(const struct attributes *attributes) \
     { give verb##_in(NULL, attributes); } \
-    static type verb##_ascii(const char *name) { give verb(NULL, name); } \
+    static type verb##_ascii(const char *name) { give verb((struct nvtx_label){.name = name}); } \
     static type verb##_wide(const wchar_t *name) \
-    { give verb(NULL, narrow((char[NAME_BYTES]){0}, name)); }
+    { give verb((struct nvtx_label){.name = narrow((char[NAME_BYTES]){0}, name)}); }
 
 FORMS(void, , mark)
 FORMS(struct nvtx_range *, return, start)
@@ -225,6 +289,9 @@ static const any_function core[] = {
 static const any_function of_domains[] = {
     AT(1, mark_in), AT(2, start_in), AT(3, end_in), AT(4, push_in), AT(5, pop),
     AT(10, register_string), AT(11, register_wide), AT(12, create_domain), AT(13, intern_wide)};
+static const any_function of_payloads[] = {
+    AT(0, collectives_register_schema), AT(3, push_with_payloads), AT(4, pop_with_payloads),
+    AT(6, end_with_payloads)};
 // clang-format on
 
 static void fill(const struct callbacks *callbacks, int module, const any_function *functions,
@@ -252,5 +319,24 @@ int InitializeInjectionNvtx2(const void *(*get_exported)(uint32_t id))
         fill(callbacks, MODULE_CORE, core, COUNT_OF(core));
         fill(callbacks, MODULE_DOMAINS, of_domains, COUNT_OF(of_domains));
     }
+    return 1;
+}
+
+__attribute__((visibility("default"))) int
+InitializeInjectionNvtxExtension(const struct nvtx_extension *extension);
+
+int InitializeInjectionNvtxExtension(const struct nvtx_extension *extension)
+{
+    const struct nvtx_segment *segment = extension && extension->size >= sizeof *extension &&
+                                                 extension->module == EXTENSION_PAYLOADS &&
+                                                 extension->compatibility >= OLDEST_PAYLOADS &&
+                                                 extension->compatibility <= NEWEST_PAYLOADS &&
+                                                 extension->segment_count && session_is_recording()
+                                             ? extension->segments
+                                             : NULL;
+
+    for (size_t i = 0; segment && i < COUNT_OF(of_payloads) && i < segment->slot_count; i++)
+        if (of_payloads[i])
+            segment->slots[i] = of_payloads[i];
     return 1;
 }

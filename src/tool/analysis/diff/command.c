@@ -269,7 +269,7 @@ const struct command diff_command = {
         "values it compares within a tolerance. Names the first difference that has an effect, "
         "and\n"
         "says whether that kernel is at fault or was fed other data. Of the ranks of one job, it\n"
-        "compares the sequences of launches and ranges, and names the odd one. Exits with 1 if\n"
+        "compares NCCL's calls, launches and ranges, and names the odd one. Exits with 1 if\n"
         "there is a difference.",
     .examples =
         "  flyrec record --hash -o good.dat ./app; flyrec record --hash -o bad.dat ./new-app\n"

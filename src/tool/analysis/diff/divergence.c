@@ -1,38 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Where the ranks of a job diverge, and which is the odd one. */
-#include "tool/analysis/diff/ranks.h"
-#include "tool/output/json.h"
-#include "tool/output/terminal.h"
-#include "tool/reader/names.h"
-#include "util/alloc.h"
-#include "util/io.h"
+#include "tool/analysis/diff/divergence.h"
 
-#include <inttypes.h>
+#include "util/alloc.h"
+
 #include <stdlib.h>
 
 #define RANKS_LOOKAHEAD 64 /* the most steps that a rank is found to have skipped, or added */
 #define RANKS_RESUMED 8    /* so many steps must then agree again, unless a sequence ends */
-#define MAX_NAMED 8        /* ranks of one group in the text */
-
-/* What one rank does where the ranks diverge. Ranks that do the same form a group. */
-struct rank_branch {
-    const struct sequence *sequence; /* NULL if it has no such thread */
-    const struct rank_step *step;    /* NULL if its sequence has ended */
-    size_t group;                    /* the index of the first rank that does the same */
-    size_t group_size;
-};
-
-struct divergence {
-    struct rank_branch *branches; /* on the heap, one for each rank; NULL if all agree */
-    size_t index;                 /* of the step, from where the comparison began */
-    const struct rank_step *last_common;
-    const struct rank_branch *usual, *odd; /* from the largest group, and from the smallest */
-    bool has_majority;                     /* no other group is as large as that of `usual` */
-    size_t skipped, added;                 /* steps by `odd`, if it then goes on like `usual` */
-    bool is_uncertain;
-    bool is_unaligned; /* a rank lacks its start, and no launch is in all of them */
-    uint64_t matched;  /* steps of each rank */
-};
 
 /* Sets the key of each sequence. If no rank has a second thread, all the keys are equal. */
 static void match_threads(const struct ranks *job)
@@ -176,6 +150,8 @@ static void find_odd_rank(struct divergence *divergence, size_t count, bool by_n
     size_t added =
         steps_left_out(divergence->odd->sequence, divergence->usual->sequence, divergence->index);
 
+    divergence->could_skip = skipped;
+    divergence->could_add = added;
     /* In a loop both explanations fit, and the one with fewer steps is likelier. */
     divergence->skipped = added && added < skipped ? 0 : skipped;
     divergence->added = divergence->skipped ? 0 : added;
@@ -220,7 +196,7 @@ static void compare_thread(const struct ranks *job, struct sequence **sequences,
             (struct rank_branch){.sequence = sequences[i], .step = step_at(sequences[i], index)};
 }
 
-static struct divergence find_divergence(const struct ranks *job)
+struct divergence divergence_find(const struct ranks *job)
 {
     struct sequence **sequences = xzalloc(job->count * sizeof *sequences);
     struct divergence divergence = {0};
@@ -251,182 +227,13 @@ static struct divergence find_divergence(const struct ranks *job)
     return divergence;
 }
 
-static void add_step(struct text *out, const struct rank_step *step)
+const struct rank_step *divergence_subject(const struct divergence *divergence)
 {
-    if (step->number)
-        text_printf(out, "%" PRIu64 "@", step->number);
-    else
-        text_add(out, "range ");
-    text_add_name(out, step->number ? kernel_short_name(step->name) : step->name);
-}
+    const struct rank_step *first =
+        (divergence->added || !divergence->usual->step ? divergence->odd : divergence->usual)->step;
 
-static void add_group(struct text *out, const struct ranks *job,
-                      const struct divergence *divergence, const struct rank_branch *member)
-{
-    size_t named = 0;
-
-    for (size_t i = 0; i < job->count && named < MAX_NAMED; i++) {
-        if (divergence->branches[i].group != member->group)
-            continue;
-        text_add(out, named++ ? ", " : "");
-        text_add_name(out, job->ranks[i]->label);
-    }
-    if (named < member->group_size)
-        text_printf(out, " and %zu more", member->group_size - named);
-}
-
-static void add_verdict(struct text *out, const struct ranks *job,
-                        const struct divergence *divergence)
-{
-    const struct rank_branch *odd = divergence->odd;
-    size_t steps = divergence->skipped + divergence->added;
-
-    text_add(out, divergence->has_majority ? "The odd one out: " : "No side has a majority. ");
-    add_group(out, job, divergence, odd);
-    text_add(out, divergence->has_majority ? ". It " : " ");
-    if (steps) {
-        text_add(out, divergence->skipped ? "skipped " : "added ");
-        add_step(out, (divergence->skipped ? divergence->usual : odd)->step);
-        if (steps > 1)
-            text_printf(out, " and %zu more step%s", steps - 1, plural(steps - 1));
-    } else {
-        text_add(out, !odd->step                 ? "stopped there"
-                      : !divergence->usual->step ? "went on alone"
-                                                 : "took another way");
-    }
-    text_add(out, ".\n");
-    if (divergence->is_uncertain)
-        text_add(out, "This is uncertain: a part of a rank's run is missing.\n");
-}
-
-static void add_detail(struct text *out, const struct ranks *job,
-                       const struct divergence *divergence)
-{
-    for (const struct rank_branch *branch = divergence->branches;
-         branch < divergence->branches + job->count; branch++) {
-        if (branch != &divergence->branches[branch->group])
-            continue;
-        text_add(out, "    ");
-        add_group(out, job, divergence, branch);
-        text_add(out, branch->step ? ": " : ": nothing more");
-        if (branch->step)
-            add_step(out, branch->step);
-        text_add_char(out, '\n');
-    }
-    add_verdict(out, job, divergence);
-}
-
-static void print(struct printer *printer, const struct ranks *job,
-                  const struct divergence *divergence)
-{
-    struct text *out = &printer->text;
-
-    if (!divergence->branches) {
-        text_printf(out, "no difference among %zu ranks in %" PRIu64 " step%s\n", job->count,
-                    divergence->matched, plural(divergence->matched));
-        return;
-    }
-    printer_colour(printer, COLOUR_ERROR);
-    text_add(out, "first difference: ");
-    printer_colour(printer, COLOUR_NONE);
-    text_printf(out, "step %zu%s", divergence->index + 1,
-                divergence->last_common ? ", after " : "");
-    if (divergence->last_common)
-        add_step(out, divergence->last_common);
-    text_add_char(out, '\n');
-    add_detail(out, job, divergence);
-}
-
-static void add_step_json(struct text *out, const struct rank_step *step)
-{
-    bool is_launch = step && step->number;
-
-    json_kernel(out, "kernel", is_launch ? step->name : NULL);
-    if (is_launch)
-        json_unsigned(out, "launch", step->number);
-    else
-        json_string(out, "launch", NULL);
-    json_string(out, "range", step && !is_launch ? step->name : NULL);
-}
-
-static bool is_odd(const struct divergence *divergence, size_t rank)
-{
-    return divergence->branches && divergence->has_majority &&
-           divergence->branches[rank].group != divergence->usual->group;
-}
-
-static void add_first_json(struct text *out, const struct ranks *job,
-                           const struct divergence *divergence)
-{
-    struct text detail = {0};
-
-    add_detail(&detail, job, divergence);
-    json_open(out, "first", '{');
-    add_step_json(
-        out, (divergence->added || !divergence->usual->step ? divergence->odd : divergence->usual)
-                 ->step);
-    json_string(out, "argument", NULL);
-    json_string(out, "when", "before");
-    json_string(out, "what", "sequence");
-    json_unsigned(out, "step", divergence->index + 1);
-    json_unsigned(out, "skipped", divergence->skipped);
-    json_unsigned(out, "added", divergence->added);
-    json_bool(out, "certain", !divergence->is_uncertain);
-    json_string(out, "detail", text_string(&detail));
-    text_add_char(out, '}');
-    text_free(&detail);
-}
-
-static void print_json(struct printer *printer, const struct ranks *job,
-                       const struct divergence *divergence)
-{
-    struct text *out = &printer->text;
-
-    json_open(out, NULL, '{');
-    if (divergence->branches)
-        add_first_json(out, job, divergence);
-    else
-        json_string(out, "first", NULL);
-    json_unsigned(out, "matched", divergence->matched);
-    json_open(out, "odd", '[');
-    for (size_t i = 0; i < job->count; i++)
-        if (is_odd(divergence, i))
-            json_string(out, NULL, job->ranks[i]->label);
-    text_add_char(out, ']');
-    json_open(out, "ranks", '[');
-    for (size_t i = 0; i < job->count; i++) {
-        json_open(out, NULL, '{');
-        json_string(out, "name", job->ranks[i]->label);
-        if (job->ranks[i]->number >= 0)
-            json_signed(out, "rank", job->ranks[i]->number);
-        else
-            json_string(out, "rank", NULL);
-        json_string(out, "file", job->ranks[i]->path);
-        json_bool(out, "odd", is_odd(divergence, i));
-        add_step_json(out, divergence->branches ? divergence->branches[i].step : NULL);
-        text_add_char(out, '}');
-    }
-    text_add(out, "]}\n");
-}
-
-int ranks_show_divergence(const struct invocation *invocation, const struct ranks *job,
-                          struct error *error)
-{
-    struct divergence divergence = find_divergence(job);
-    struct screen screen;
-
-    if (divergence.is_unaligned)
-        error_set(error, "the traces lack their starts, and a thread has no launch that is in all "
-                         "of them, so it was not compared; a larger --buffer-size keeps more");
-    else if (!divergence.branches && !divergence.matched)
-        error_set(error, "no rank has a launch or a range to compare");
-    if (!divergence.branches && !divergence.matched)
-        return EXIT_BAD_INPUT;
-
-    int status = divergence.branches ? EXIT_FINDING : divergence.is_uncertain ? EXIT_BAD_INPUT : 0;
-
-    screen_open(&screen, invocation);
-    (invocation->json ? print_json : print)(&screen.printer, job, &divergence);
-    free(divergence.branches);
-    return screen_close(&screen) ? status : EXIT_BAD_INPUT;
+    for (size_t i = 0; divergence->is_of_calls && i < divergence->skipped + divergence->added; i++)
+        if (first[i].collective)
+            return &first[i];
+    return first;
 }

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* flyrec diff over the ranks of one job: reads their traces into sequences of steps. */
 #include "tool/analysis/diff/ranks.h"
+#include "shared/events/collectives.h"
 #include "shared/settings/selection.h"
+#include "tool/analysis/diff/collectives.h"
 #include "tool/analysis/job_traces.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/message.h"
+#include "tool/format/site.h"
 #include "tool/reader/lookup.h"
 #include "tool/reader/reader.h"
 #include "tracedat/inputs.h"
@@ -28,8 +31,19 @@ struct rank_reading {
 
 struct rank_thread {
     struct sequence *sequence;
-    size_t before_call; /* the number of steps when its current call began */
+    size_t before_call;              /* the number of steps when its current call began */
+    uint64_t in_library_since;       /* when its outermost open range of NCCL's began, or 0 */
+    struct collective *without_site; /* the next event has its site; or NULL */
 };
+
+const char *ranks_intern(struct ranks *job, const char *text)
+{
+    char *interned = string_map_get(&job->names, text);
+
+    if (!interned)
+        string_map_set(&job->names, text, interned = xstrdup(text));
+    return interned;
+}
 
 static struct rank *add_rank(struct ranks *job, const char *number, const char *otherwise)
 {
@@ -78,11 +92,9 @@ static struct rank *rank_of(struct rank_reading *reading, const struct event *ev
     return rank;
 }
 
-static void add_step(struct rank_reading *reading, const struct event *event, const char *name,
-                     uint64_t number)
+static struct rank_thread *thread_of(struct rank_reading *reading, const struct event *event)
 {
     struct rank_thread *thread = map_get(&reading->threads, thread_key(event));
-    char *interned = string_map_get(&reading->job->names, name);
 
     if (!thread) {
         struct rank *rank = rank_of(reading, event);
@@ -92,10 +104,18 @@ static void add_step(struct rank_reading *reading, const struct event *event, co
         thread->sequence->is_main = event->owner.tid == event->owner.pid;
         *APPEND(rank->sequences, rank->sequence_count) = thread->sequence;
     }
-    if (!interned)
-        string_map_set(&reading->job->names, name, interned = xstrdup(name));
-    *APPEND(thread->sequence->steps, thread->sequence->count) =
-        (struct rank_step){.name = interned, .number = number, .time = event->time};
+    return thread;
+}
+
+static void add_step(struct rank_reading *reading, const struct event *event, struct rank_step step)
+{
+    struct rank_thread *thread = thread_of(reading, event);
+
+    step.name = ranks_intern(reading->job, step.name);
+    step.time = event->time;
+    step.is_in_library = thread->in_library_since;
+    thread->without_site = step.collective;
+    *APPEND(thread->sequence->steps, thread->sequence->count) = step;
 }
 
 /* "rank 3: forward" is the same range as "rank 4: forward". */
@@ -115,23 +135,49 @@ static void drop_rank_numbers(char *name)
 }
 
 /* A span is named by its format string, but an NVTX range has its name in a field. */
-static void add_range(struct rank_reading *reading, const struct event *event)
+static void add_range(struct rank_reading *reading, const struct message *message)
 {
+    const struct event *event = &message->event;
+    struct rank_thread *thread = thread_of(reading, event);
+    struct collective *call = collective_read(reading->job, message);
+    const char *format = message->point->format;
+
+    reading->name.length = 0;
+    if (call)
+        collective_add_step_name(&reading->name, call);
+    else if (*format == '%')
+        render_message(&reading->name, message);
+    else if (!ranges_add_nvtx_name(&reading->name, message))
+        text_add_bytes(&reading->name, format, point_name_length(format));
+    text_add_char(&reading->name, '\0');
+    drop_rank_numbers(reading->name.data);
+    if (call)
+        *APPEND(reading->job->collectives, reading->job->collective_count) = call;
+    if (!thread->in_library_since && strcmp(message->point->channel, NVTX_CHANNEL) == 0 &&
+        strcmp(named_string(event, "domain"), COLLECTIVES_DOMAIN) == 0)
+        thread->in_library_since = event->time;
+    add_step(reading, event, (struct rank_step){.name = reading->name.data, .collective = call});
+}
+
+/* `thread` is NULL if it has had no step yet. */
+static void add_message(struct rank_reading *reading, struct rank_thread *thread,
+                        const struct event *event)
+{
+    struct membership membership;
     struct message message;
 
     if (!message_open(&message, event))
         return;
     if (message.point->kind == POINT_BEGIN) {
-        const char *format = message.point->format;
+        add_range(reading, &message);
+    } else if (message.point->kind == POINT_END && thread) {
+        if (named_number(&message.event, "begin_ns") == thread->in_library_since)
+            thread->in_library_since = 0;
+        thread->without_site = NULL;
+    } else if (membership_read(&message, &membership)) {
+        struct rank *rank = rank_of(reading, event);
 
-        reading->name.length = 0;
-        if (*format == '%')
-            render_message(&reading->name, &message);
-        else if (!ranges_add_nvtx_name(&reading->name, &message))
-            text_add_bytes(&reading->name, format, point_name_length(format));
-        text_add_char(&reading->name, '\0');
-        drop_rank_numbers(reading->name.data);
-        add_step(reading, event, reading->name.data, 0);
+        *APPEND(rank->memberships, rank->membership_count) = membership;
     }
     message_close(&message);
 }
@@ -151,7 +197,7 @@ static void add_event(void *state, struct reader *reader, const struct event *ev
 
         if (launch.number && !(launch.flags & COMMAND_INTO_GRAPH) &&
             selection_has_launch(reading->asked, name, launch.number))
-            add_step(reading, event, name, launch.number);
+            add_step(reading, event, (struct rank_step){.name = name, .number = launch.number});
     } else if (thread && event->format->role == FORMAT_CALL_ENTRY) {
         thread->before_call = thread->sequence->count;
     } else if (thread && event->format->role == FORMAT_CALL_EXIT) {
@@ -159,8 +205,11 @@ static void add_event(void *state, struct reader *reader, const struct event *ev
         if (exit_status(event->format, event->payload))
             thread->sequence->count = min_u64(thread->sequence->count, thread->before_call);
         thread->before_call = thread->sequence->count;
+    } else if (thread && thread->without_site && event_is(event, &caller_schema)) {
+        thread->without_site->site_id = (uint32_t)named_number(event, "site");
+        thread->without_site = NULL;
     } else {
-        add_range(reading, event);
+        add_message(reading, thread, event);
     }
 }
 
@@ -191,16 +240,45 @@ static bool say_what_lacks(const struct reader *reader)
     return reader->lacks & (LACKS_DAMAGED_PART | LACKS_HISTORY | LACKS_END | LACKS_UNTRACED_CALLS);
 }
 
+/* Gives their sites to the calls of NCCL from `first` on, which are of the reader's trace. */
+static void resolve_sites(struct ranks *job, size_t first, struct reader *reader)
+{
+    struct map examples = {0};
+    struct text frames = {0};
+
+    for (size_t i = first; i < job->collective_count; i++) {
+        struct collective *call = job->collectives[i];
+        const struct collective *example = map_get(&examples, call->site_id);
+
+        if (example) {
+            call->site = example->site;
+            call->frames = example->frames;
+            continue;
+        }
+
+        const struct site *site = sites_resolve(&reader->sites, call->site_id);
+
+        frames.length = 0;
+        site_add_frames_json(&frames, NULL, site);
+        call->site = site ? ranks_intern(job, site->text) : NULL;
+        call->frames = ranks_intern(job, text_string(&frames));
+        map_set(&examples, call->site_id, call);
+    }
+    map_free(&examples, NULL);
+    text_free(&frames);
+}
+
 static bool read_trace(struct ranks *job, const char *path, const struct settings *asked,
                        bool split, struct error *error)
 {
     struct trace *trace = trace_open(path, error);
-    size_t first_rank = job->count;
+    size_t first_rank = job->count, first_call = job->collective_count;
     struct reader reader;
 
     if (!trace)
         return false;
     reader_init(&reader, trace, NULL);
+    reader.sites.given = asked;
 
     struct rank_reading *reading = reader_add(&reader, &rank_analysis);
 
@@ -209,6 +287,7 @@ static bool read_trace(struct ranks *job, const char *path, const struct setting
         add_rank(job, metadata_next(&trace->metadata, META_RANK, NULL), path);
     reader_start(&reader, NULL);
     reader_read(&reader);
+    resolve_sites(job, first_call, &reader);
 
     bool is_incomplete = say_what_lacks(&reader);
 
@@ -297,9 +376,13 @@ static void ranks_free(struct ranks *job)
             free(rank->sequences[j]);
         }
         free(rank->sequences);
+        free(rank->memberships);
         free(rank->label);
         free(rank);
     }
+    for (size_t i = 0; i < job->collective_count; i++)
+        free(job->collectives[i]);
+    free(job->collectives);
     free(job->ranks);
     string_map_free(&job->names, free);
 }
