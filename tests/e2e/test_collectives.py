@@ -86,7 +86,7 @@ def test_each_other_mistake():
             "other_call": "It called ncclAllGather in place of 6@ncclBroadcast(64 bytes, root 0).",
             "short_message": "rank 3 gave 3@ncclRecv another size: 48 bytes, and not 8.",
             "no_message": "rank 2 has no match for 3@ncclRecv(48 bytes, from 0) at SITE.",
-            "skips_pair": "rank 2 never called 1@ncclAllGather(32 bytes)."}.items():
+            "skips_pair": "rank 2 skipped 1@ncclAllGather(32 bytes) at SITE."}.items():
         record_rank(2, scenario)
         assert diff().endswith(verdict + "\n"), scenario
 
