@@ -58,6 +58,13 @@ def test_a_sound_job_has_no_difference_though_its_ranks_have_other_roles():
     assert "5 of NCCL's sends and receives could not be compared" in result.stderr
 
 
+def test_a_redacted_send_is_no_other_step_than_its_receive():
+    for rank in range(2):
+        record_rank(rank, "sound")
+        flyrec("redact", "-o", f"{rank}.dat", PATHS[rank])
+    flyrec("diff", "--kernel", "saxpy", "0.dat", "1.dat")
+
+
 def test_another_size():
     job("resizes")
     assert diff() == (

@@ -66,6 +66,11 @@ struct collective *collective_read(struct ranks *job, const struct message *mess
     return collective;
 }
 
+bool span_has_peer(const struct message *message)
+{
+    return is_point(message, POINT_SEND) || is_point(message, POINT_RECEIVE);
+}
+
 void collective_add_step_name(struct text *out, const struct collective *collective)
 {
     text_printf(out, "%s\n%" PRIu64 "\n%s\n%" PRId64,

@@ -14,6 +14,9 @@
 /* The call that a span begins, on the heap; NULL for any other span. */
 struct collective *collective_read(struct ranks *job, const struct message *message);
 
+/* Whether the span is a send or a receive, even in a redacted trace, which has no calls to read. */
+bool span_has_peer(const struct message *message);
+
 /* The name of its step, which is equal for calls that match. */
 void collective_add_step_name(struct text *out, const struct collective *collective);
 

@@ -142,6 +142,9 @@ static void add_range(struct rank_reading *reading, const struct message *messag
     struct collective *call = collective_read(reading->job, message);
     const char *format = message->point->format;
 
+    /* One rank's send is another's receive, so their names must not be compared. */
+    if (!call && span_has_peer(message))
+        return;
     reading->name.length = 0;
     if (call)
         collective_add_step_name(&reading->name, call);
