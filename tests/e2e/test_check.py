@@ -95,8 +95,9 @@ def test_a_launch_has_its_stack_and_its_ranges():
     launch, fill = check()[0]["commands"]
     assert (launch["ranges"], fill["ranges"]) == ("model:step", None)
     assert [frame["function"] for frame in launch["frames"]][-1] == "main"
-    assert re.search(r"1@last may write x [^<\n]*, inside model:step\n        > launch_on .*\n( {10}.*\n)*"
-                     r" {10}main \(", flyrec("check", status=1).stdout)
+    assert re.search(
+        r"1@last may write x [^<\n]*, inside model:step\n        > launch_on .*\n( {10}.*\n)*"
+        r" {10}main \(", flyrec("check", status=1).stdout)
 
 
 @pytest.mark.parametrize("scenario, block", [

@@ -12,7 +12,7 @@ from kernels import (COUNTING, FIRMWARE, OFFLOAD, POINTED, SPINNING, WITH_HEADER
                      texts)
 from support import (BUILD, FLYREC, PRELOAD, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls,
                      fields_of, flyrec, info, lines, live, program, record, recover_last, report,
-                     run, start, stat, wait_until)
+                     run, start, stat, wait_until, without_sites)
 
 DISTANT = {
     "LD_PRELOAD": str(program("libdistant_device.so")),

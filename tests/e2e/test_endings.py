@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, fields_of, flyrec, headings, info, lines, live,
-                     need_times, program, record, report, runtime_has_times, start, stat,
-                     wait_until, without_sites, without_summary)
+from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, fields_of, flyrec, headings, info,
+                     lines, live, need_times, program, record, report, runtime_has_times, start,
+                     stat, wait_until, without_sites, without_summary)
 
 ENDINGS = program("endings")
 SET_UP_EVENTS = 23  # of the scenario "floods", without the sites, which depend on the compiler

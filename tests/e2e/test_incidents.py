@@ -118,7 +118,8 @@ def test_stacks_tell_callers_apart():
     assert [(functions(site), count) for site, count in groups("site")] == [(["divide_by"], 6)]
     record("--stacks", TROUBLED, "trains")
     callers = [(["divide_by", "backward", "trains", "main"], 2),
-               (["divide_by", "forward", "trains", "main"], 3), (["divide_by", "trains", "main"], 1)]
+               (["divide_by", "forward", "trains", "main"], 3),
+               (["divide_by", "trains", "main"], 1)]
     assert stacks() == callers
     assert re.search(r"^1@divide.*\n    > divide_by \(troubled.c:\d+\)\n      forward ",
                      report("--names-only"), re.M)

@@ -48,7 +48,8 @@ def test_the_commands_run(page):
     for line in commands_of(page):
         if ELSEWHERE.search(line.partition("  # ")[0]):
             continue
-        result = run("bash", "-c", f"PATH={FLYREC.parent}:/usr/bin:$PATH; {line}", status=None, env={
+        script = f"PATH={FLYREC.parent}:/usr/bin:$PATH; {line}"
+        result = run("bash", "-c", script, status=None, env={
             "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             "OMPI_MCA_rmaps_base_oversubscribe": "1"})
         has_finding = re.search("flyrec (check|diff|leaks|nan|replay)|repro", line)

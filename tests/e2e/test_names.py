@@ -85,7 +85,8 @@ def test_a_selection_takes_either_name(renamed):
     assert launched(report("--kernel", f"{short[0]}, {WHOLE[1]}")) == short[:2]
     assert launched(report("--kernel", f"apply,!{short[0]}")) == short[1:]
     assert launched(report("--kernel", "apply<Add<double>,*>")) == short[1:2]
-    assert "kernels seen: " + short[0] in only_message(flyrec("stat", "--kernel", "no", status=None))
+    unmatched = flyrec("stat", "--kernel", "no", status=None)
+    assert "kernels seen: " + short[0] in only_message(unmatched)
     for name in short[1], WHOLE[1]:
         assert re.findall(r"arg1=<(\w+)", report("--type", f"{name}:1=int")
                           ) == ["2", "1073741824", "2"]

@@ -10,8 +10,8 @@ import pytest
 
 from applications import PYTHON
 from incidents import incidents
-from support import (CUDA, PIPELINE, SOURCE, fields_of, flyrec, lines, only_message, program, record,
-                     recover_last, run, start, stat, without_sites, without_times)
+from support import (CUDA, PIPELINE, SOURCE, fields_of, flyrec, lines, only_message, program,
+                     record, recover_last, run, start, stat, without_sites, without_times)
 from test_redact import unpacked
 
 HELPERS = '''import pyopencl as cl
@@ -64,7 +64,8 @@ if "lives" in sys.argv:
     queue.finish()
     print(os.getpid(), flush=True)
     sys.stdin.read()
-exec(compile("cl.enqueue_nd_range_kernel(queue, divide, (4,), None)", "odd;name\\n.py", "exec"))  # odd
+code = compile("cl.enqueue_nd_range_kernel(queue, divide, (4,), None)", "odd;name\\n.py", "exec")
+exec(code)  # odd
 queue.finish()
 ctypes.CDLL("libOpenCL.so.1").clRetainMemObject(ctypes.c_void_p(buffer.int_ptr))
 '''
@@ -77,7 +78,9 @@ def at(mark, function="<module>"):
     return f"{function} ({name}:{number})"
 
 
-LAUNCH, ALLOCATE, FAIL = at("launch", "launch_it"), at("allocate", "allocate_secretly"), at("fail", "fail")
+LAUNCH = at("launch", "launch_it")
+ALLOCATE = at("allocate", "allocate_secretly")
+FAIL = at("fail", "fail")
 FORWARD = [LAUNCH, at("forward", "forward"), at("epoch")]
 BACKWARD = [LAUNCH, at("backward", "backward"), at("last")]
 ODD = "<module> (odd;name\n.py:1)"
@@ -123,7 +126,8 @@ def trace(folder):
 def test_the_live_view():
     shown = without_times(flyrec("--on", "oom", "--stacks", *write_program()).stderr)
     assert f"); TIME at {LAUNCH}\n" in shown and has_stack(shown, FORWARD)
-    assert re.search(rf"^clCreateBuffer.* = CL_INVALID_BUFFER_SIZE at {re.escape(FAIL)}$", shown, re.M)
+    assert re.search(rf"^clCreateBuffer.* = CL_INVALID_BUFFER_SIZE at {re.escape(FAIL)}$", shown,
+                     re.M)
     assert f", reached at {ALLOCATE}\n" in shown
     incident, = incidents()
     assert has_stack((incident["path"] / "incident.txt").read_text(), [FAIL, at("try")])
@@ -134,10 +138,12 @@ def test_report_has_the_site_once_for_each_operation(trace):
     shown = without_times(flyrec("report", "--names-only", "-e", "all").stdout).splitlines()
     for beginning, site in [
             ("1@divide", LAUNCH), ("create buffer #0", ALLOCATE), ("write buffer #0", at("write")),
-            ("read buffer #0", at("read")), ("clFinish", at("wait")), ("clBuildProgram", at("build"))]:
+            ("read buffer #0", at("read")), ("clFinish", at("wait")),
+            ("clBuildProgram", at("build"))]:
         assert next(line for line in shown if line.startswith(beginning)).endswith(f" at {site}")
     assert [line.split("(")[0] for line in shown if line.startswith("cl") and " at " in line
-            and not line.startswith(("clFinish", "clWaitForEvents"))] == ["clBuildProgram", "clCreateBuffer"]
+            and not line.startswith(("clFinish", "clWaitForEvents"))] == ["clBuildProgram",
+                                                                          "clCreateBuffer"]
     assert "5@divide<auto><4 items>(); TIME at <module> (odd;name\\x0a.py:1)" in shown
 
 
@@ -155,7 +161,8 @@ def test_own_moves_the_site_when_reading(trace):
         FORWARD[1], BACKWARD[1], ODD}
 
 
-@pytest.mark.parametrize("command", ["trace", "record", "env", "report", "stat", "leaks", "check", "nan"])
+@pytest.mark.parametrize("command",
+                         ["trace", "record", "env", "report", "stat", "leaks", "check", "nan"])
 def test_each_command_with_sites_has_their_options(command):
     assert len(re.findall(r"^ +--(own|stacks)\b", flyrec(command, "--help").stdout, re.M)) == 2
 
@@ -183,7 +190,8 @@ def test_stat_by_site(trace):
                                                         (at("read"), "read", 1, 16)}
     for key, by_site, overall in [("device_ns", "groups", "kernels"),
                                   ("device_ns", "transfer_groups", "transfers")]:
-        assert sum(row[key] for row in totals[by_site]) == sum(row[key] for row in totals[overall]) > 0
+        whole = sum(row[key] for row in totals[overall])
+        assert sum(row[key] for row in totals[by_site]) == whole > 0
     calls = {call["name"]: call for call in totals["calls"]}
     finishes = [group for group in totals["wait_groups"] if group["function"] == "clFinish"]
     assert at("wait") in [group["site"] for group in finishes]
@@ -191,7 +199,8 @@ def test_stat_by_site(trace):
     build, = totals["build_groups"]
     assert (build["site"], build["host_ns"]) == (at("build"), calls["clBuildProgram"]["host_ns"])
     shown = flyrec("stat", "--by", "site").stdout
-    for row, site in [("divide +4", LAUNCH), ("read +1 +16 B", at("read")), ("clFinish +1", at("wait")),
+    for row, site in [("divide +4", LAUNCH), ("read +1 +16 B", at("read")),
+                      ("clFinish +1", at("wait")),
                       ("clBuildProgram +1", at("build"))]:
         assert re.search(rf"^{row} .*  {re.escape(site)}$", shown, re.M)
     assert "forward" not in shown
@@ -238,7 +247,8 @@ def test_cuda_has_the_same_groups_and_a_graph_is_folded_whole(double):
 def test_leaks(trace):
     for words in [], ["--all"], ["--at", "peak"]:
         assert ALLOCATE in flyrec("leaks", *words, status=None).stdout
-        assert has_stack(flyrec("leaks", "--stacks", *words, status=None).stdout, [ALLOCATE, at("caller")])
+        assert has_stack(flyrec("leaks", "--stacks", *words, status=None).stdout,
+                         [ALLOCATE, at("caller")])
         found = json.loads(flyrec("leaks", "--json", *words, status=None).stdout)
         for key in "leaks", "sites":
             assert [texts(row["frames"]) for row in found[key] if row["kind"] == "buffer"] == [
@@ -289,7 +299,8 @@ def test_merge_keeps_the_sites_of_each_input(trace):
 
 def test_sites_outlive_the_files_a_kill_and_many_wraps():
     variables = dict(line.split("=", 1) for line in flyrec(
-        "env", "--on-full", "overwrite", "--buffer-size", "16K", "--arena-size", "1M").stdout.splitlines())
+        "env", "--on-full", "overwrite", "--buffer-size", "16K", "--arena-size", "1M"
+    ).stdout.splitlines())
     with start(*write_program(), "lives", 3000, env={**os.environ, **variables}) as process:
         try:
             assert int(process.stdout.readline()) == process.pid
@@ -302,7 +313,8 @@ def test_sites_outlive_the_files_a_kill_and_many_wraps():
     recover_last()
     for path in "running.dat", "flyrec.dat":
         assert stat(path)["lost"] > 10000
-        assert set(stacks(path)) == {(*FORWARD[:2], at("epoch again")), (*BACKWARD[:2], at("last again"))}
+        assert set(stacks(path)) == {(*FORWARD[:2], at("epoch again")),
+                                     (*BACKWARD[:2], at("last again"))}
 
 
 def test_a_trace_of_the_first_release_has_its_sites():
