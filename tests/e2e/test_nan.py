@@ -92,13 +92,19 @@ def test_a_new_nan_counts_among_old_ones(is_large):
     assert [each["cause"] for each in incidents()] == ["1@add wrote nan into out[9]"]
 
 
-def test_a_probe_is_only_a_hint():
+def test_what_may_be_a_probe_is_neither_found_nor_clean():
     record("--nan", NANS, "probed")
-    assert [(each["kernel"], each["hint"]) for each in answer(0)["origins"]] == [("grow", True)]
+    assert [(each["kernel"], each["hint"]) for each in answer(2)["origins"]] == [("grow", True)]
     record("--nan", NANS, "probed", 1)
     assert origins(1) == [("root", 12, "out", 5, "nan"), ("grow", 1, "out", 0, "inf")]
     record("--nan", NANS, "probed", 2)
     assert origins(1) == [("grow", 1, "out", 0, "inf")]
+
+
+def test_an_infinity_keeps_its_origin_through_the_host():
+    record("--nan", NANS, "probed", 3)
+    origin, = answer(1)["origins"]
+    assert (origin["kernel"], origin["passed_on_by"]["kernel"]) == ("grow", "add")
 
 
 def test_a_probe_does_not_use_up_a_capture():

@@ -10,14 +10,14 @@ from support import flyrec, program, record
 RUNTIME = "oclgrind" if "oclgrind" in runtimes.names() else runtimes.names()[0]
 
 
-def answer(*kernels, special=2, bound=1, from_binary=False):
+def answer(*kernels, special=2, bound=1, from_binary=False, names="abcdef"):
     """Runs each kernel, given as the type of `out` and its body, and returns the JSON."""
-    names = "abcdef"[:len(kernels)]
+    names = names[:len(kernels)]
     source = "".join(
         f"kernel void {name}(global const float *in, global const float *mask, global {out} *out,"
         f" float bound) {{ int i = get_global_id(0); {body}; }}\n"
         for name, (out, body) in zip(names, kernels))
-    env = {**runtimes.environment(RUNTIME), "SOURCE": source, "KERNELS": names,
+    env = {**runtimes.environment(RUNTIME), "SOURCE": source, "KERNELS": ",".join(names),
            "SPECIAL": str(special), "BOUND": str(bound)}
     if from_binary:
         # What the source said cannot be kept in this folder.
@@ -38,6 +38,10 @@ def first(found):
     ("out[i] = in[i] * 100 + mask[i]", -3e38, 1, "-inf"),
     ("out[i] = in[i] * 100 + mask[i]", 3e38, 1, "inf"),
     ("for (int h = 0; h < 4; h++) out[h * 64 + i] = log(in[i]) + mask[i]", 0, 1, "-inf"),
+    ("out[i] = in[i] * (i * 200000) + mask[i]", 1e33, 1, "inf"),
+    ("int n = bound; out[i] = in[i] * n * n + mask[i]", 1e21, 1e9, "inf"),
+    ("float s = 0; for (int k = 0; k < 4096; k++) s += in[i]; out[i] = s + mask[i]", -1e35, 1,
+     "-inf"),
     ("out[i] = fmin(in[i] * in[i], bound)", 3e38, "inf", "inf"),
     ("if (in[i] > bound) out[i] = -1 / in[i]", 0, "-inf", "-inf"),
 ])
@@ -65,6 +69,8 @@ def test_without_the_source_the_places_decide():
     ("float m = bound; for (int k = i; k < 60; k++) m = fmax(m, in[k]); out[i] = m", "host"),
     ("out[i] = i > 40 ? bound : in[i] * in[0] / sqrt(8.f)", "host"),
     ("out[i] = i > 40 ? -INFINITY : in[i] * 0.125f", "constant"),
+    ("out[i] = i ? INFINITY : 0", "constant"),
+    ("out[i] = in[i] * -2 * (i - 7) - mask[i / 3]", "host"),
 ])
 def test_infinities_that_are_only_passed_on(body, source):
     assert first(answer(("float", body), bound="-inf"))[:2] == ("clean", source)
@@ -76,6 +82,34 @@ def test_an_infinity_of_either_kind_is_not_clean(body):
     assert first(answer(("float", body), special=-3e38, bound="-inf")) == (
         "unknown", "unclear", "a", 5, "-inf")
     assert "may be an overflow" in flyrec("nan", status=2).stdout.splitlines()[0]
+
+
+def test_a_literal_zero_as_divisor_may_be_meant():
+    assert first(answer(("float", "out[i] = i > 40 ? -1.0f / 0.0f : in[i]"))) == (
+        "unknown", "unclear", "a", 41, "-inf")
+    assert first(answer(("float", "out[i] = in[i] / 0.0f")))[:2] == ("found", "launch")
+
+
+def test_a_known_probe_is_clean():
+    kernel = "float", "out[i] = exp(in[i])"
+    assert first(answer(kernel, special=100, names=["determineNativeAccuracy"])) == (
+        "clean", "launch", "determineNativeAccuracy", 5, "inf")
+
+
+INTEGERS = "float", "((global int *)out)[i] = -(int)in[i]"
+PACKED = "float4", "out[i] = (float4)(0, 0, in[i], as_float(i % 2 - 1))"
+
+
+@pytest.mark.parametrize("kernels, expected", [
+    ([INTEGERS], ("clean", "integers", "a")),
+    ([INTEGERS, ("float", "out[64 + i] = out[i]")], ("unknown", "integers", "a")),
+    ([PACKED], ("unknown", "integers", "a")),
+    ([PACKED, ("float4", "out[i].x = i == 5 ? out[i].z * INFINITY * 0 : 0")],
+     ("found", "launch", "b")),
+    ([("float", "out[i] = i ? as_float(-2) : in[i] * INFINITY * 0")], ("found", "launch", "a")),
+])
+def test_integers_behind_floats(kernels, expected):
+    assert first(answer(*kernels))[:3] == expected
 
 
 ATOMIC_ADD = ("union { uint u; float f; } old, sum; do { old.u = out[5]; sum.f = old.f + "

@@ -68,7 +68,8 @@ static void read_back(cl_mem buffer)
 
 /*
  * A probe overflows, and healthy launches follow. With the parameter 1, one of them makes a NaN;
- * with 2, the first launch is a whole job that overflows, and no probe.
+ * with 2, the first launch is a whole job that overflows, and no probe; with 3, the host uploads
+ * its result again.
  */
 static void probed(void)
 {
@@ -79,6 +80,8 @@ static void probed(void)
     read_back(out);
     CHECK(clReleaseMemObject(in));
     CHECK(clReleaseMemObject(out));
+    if (parameter == 3)
+        read_back(apply("add", floats(1e30f, 0, INFINITY), all(0)));
     for (int i = 1; i <= 20; i++)
         read_back(apply("root", floats(4, 5, parameter == 1 && i == 12 ? -1 : 1), all(0)));
 }
@@ -191,14 +194,14 @@ static cl_program from_binary(cl_program program)
 }
 
 /*
- * Runs the kernels of $SOURCE that $KERNELS names by letter, each with the arguments (in, mask,
+ * Runs the kernels of $SOURCE that $KERNELS lists with commas, each with the arguments (in, mask,
  * out, bound). `in` is 2, but $SPECIAL at index 5; `mask` is 0, but -inf at 9 and 20; `out` starts
  * as 0; and `bound` is $BOUND. With `parameter`, the kernels are loaded from a binary.
  */
 static void given_source(void)
 {
-    const char *text = getenv("SOURCE"), *names = getenv("KERNELS"), *special = getenv("SPECIAL"),
-               *number = getenv("BOUND");
+    const char *text = getenv("SOURCE"), *special = getenv("SPECIAL"), *number = getenv("BOUND");
+    char *names = getenv("KERNELS");
     static const float zeros[4 * N], masked[N] = {[9] = -INFINITY, [20] = -INFINITY};
 
     REQUIRE(text && names && special && number);
@@ -209,8 +212,8 @@ static void given_source(void)
     cl_mem out = buffer_of(0, sizeof zeros, zeros);
     float bound = strtof(number, NULL);
 
-    for (; *names; names++) {
-        cl_kernel kernel = clCreateKernel(kernels, (char[]){*names, '\0'}, NULL);
+    while (names) {
+        cl_kernel kernel = clCreateKernel(kernels, strsep(&names, ","), NULL);
 
         SET(kernel, 0, in);
         SET(kernel, 1, mask);

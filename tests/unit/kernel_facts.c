@@ -276,6 +276,27 @@ TEST(floats_are_seen_behind_integers)
                   STORES_INTEGER);
 }
 
+TEST(integers_are_seen_behind_floats)
+{
+    const unsigned formats = STORES_REALS | STORES_INTEGER | STORES_PACKED;
+
+    expect_traits("float", "*(global int *)out = -n;", formats, STORES_INTEGER);
+    expect_traits("float2", "*out = (float2)(s, as_float(-1));", formats,
+                  STORES_FLOAT | STORES_PACKED);
+    expect_traits("float", "union { int i; float f; } a; a.i = n; *out = a.f;", formats,
+                  STORES_FLOAT | STORES_PACKED);
+    expect_traits("float", "out[0] = n; out[1] = as_float(n) * s; out[2] = as_float(as_int(s));",
+                  formats, STORES_FLOAT);
+}
+
+TEST(an_integer_counts_as_the_greatest_of_its_type)
+{
+    assert_int_equal(stores_of("float", "*out = s * n * n;").exponent, 64);
+    assert_int_equal(stores_of("float", "*out = s * *(global const uchar *)in;").exponent, 8);
+    assert_int_equal(stores_of("float", "*out = s * (n + 1);").exponent, 64);
+    assert_int_equal(stores_of("float", "*out = s * -9;").exponent, 4);
+}
+
 TEST(the_ways_to_an_infinity_are_known)
 {
     const unsigned meant = STORES_ARGUMENT | STORES_INFINITY | STORES_MINUS_INFINITY;
@@ -559,6 +580,8 @@ TEST(no_nesting_needs_a_large_stack)
 
 RUN(cmocka_unit_test(no_nesting_needs_a_large_stack),
     cmocka_unit_test(floats_are_seen_behind_integers),
+    cmocka_unit_test(integers_are_seen_behind_floats),
+    cmocka_unit_test(an_integer_counts_as_the_greatest_of_its_type),
     cmocka_unit_test(the_ways_to_an_infinity_are_known),
     cmocka_unit_test(a_polynomial_is_bounded_by_its_terms),
     cmocka_unit_test(reads_and_writes_are_told_apart),

@@ -22,13 +22,15 @@ enum store_trait {
     STORES_QUOTIENT = 1 << 9,   /* that of a division; by one number, unless it is unbounded */
     STORES_UNBOUNDED = 1 << 10, /* one that may be infinite though all inputs are small */
     STORES_KNOWN = 1 << 11,     /* every store was followed, so the other traits are complete */
+    STORES_PACKED = 1 << 12,    /* an integer's bits as a float, as by as_float() */
 };
 
 #define STORES_REALS (STORES_HALF | STORES_FLOAT | STORES_DOUBLE)
 
 /*
  * Unless it is unbounded, a stored value is a sum of products. Each has at most `degree` of the
- * launch's floating-point inputs as factors, and constants of at most 2 to the power of `exponent`.
+ * launch's floating-point inputs as factors. Its constants and integers come to at most 2 to the
+ * power of `exponent`.
  */
 struct stores {
     uint16_t traits, degree, exponent;

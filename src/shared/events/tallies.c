@@ -81,6 +81,21 @@ enum float_content parameter_floats(const struct parameter *parameter)
                                                          : declared_floats(parameter);
 }
 
+enum integer_bits tally_integer_bits(const struct tally *tally, const struct parameter *parameter)
+{
+    unsigned traits = parameter->stores.traits;
+    /* A struct may have members of its own for them. */
+    bool stores_integers = (traits & STORES_INTEGER) && !parameter->layout.count;
+
+    if (tally->state != TALLY_NEW || declared_floats(parameter) != FLOATS_TYPED ||
+        parameter->typing == TYPING_GIVEN ||
+        (tally->class != VALUE_ODD_NAN && tally->bits != scalar_sign(tally->scalar) - 1))
+        return INTEGERS_NO;
+    if (stores_integers && (traits & (STORES_KNOWN | STORES_REALS | STORES_LOADED)) == STORES_KNOWN)
+        return INTEGERS_ONLY;
+    return stores_integers || (traits & STORES_PACKED) ? INTEGERS_PERHAPS : INTEGERS_NO;
+}
+
 struct value_place tally_place(const struct tally *tally, const struct parameter *parameter)
 {
     const struct struct_layout *layout = &parameter->layout;

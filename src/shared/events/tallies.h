@@ -111,6 +111,15 @@ enum float_content parameter_floats(const struct parameter *parameter);
 /* The floating-point type whose bits the kernel keeps behind a pointer to integers, if any. */
 enum scalar_type parameter_punned(const struct parameter *parameter);
 
+/* Whether new NaNs in memory that is declared as floats are integers. The surest is last. */
+enum integer_bits {
+    INTEGERS_NO,
+    INTEGERS_PERHAPS, /* the first has an integer's bits, and the kernel stores both kinds there */
+    INTEGERS_ONLY,    /* likewise, but it stores only integers */
+};
+
+enum integer_bits tally_integer_bits(const struct tally *tally, const struct parameter *parameter);
+
 /* Where the first value of a tally is, in the terms of the kernel's source. */
 struct value_place {
     uint64_t index;                     /* of the element */

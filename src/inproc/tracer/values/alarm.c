@@ -20,7 +20,8 @@ void alarm_note(struct alarm *alarm, const struct tally *tally, const struct par
 {
     if (when == MOMENT_BEFORE && parameter_may_read(parameter))
         alarm->given |= 1u << tally->class;
-    if (tally->state != TALLY_NEW || tally->is_guess || rank_of(tally) <= rank_of(&alarm->worst))
+    if (tally->state != TALLY_NEW || tally->is_guess || rank_of(tally) <= rank_of(&alarm->worst) ||
+        tally_integer_bits(tally, parameter) == INTEGERS_ONLY)
         return;
     alarm->worst = *tally;
     if (alarm->argument == parameter->name && alarm->named.class != VALUE_LARGE &&

@@ -161,11 +161,15 @@ static struct c_operand parse_prefixed(struct c_parser *parser)
         return operand_dereference(parser, parse_unary(parser));
     if (parser_accept(parser, "++") || parser_accept(parser, "--"))
         return operand_update(parser, parse_unary(parser), '+', number_integer(NUMBERS));
-    if (parser_accept(parser, "-") || parser_accept(parser, "~"))
+    if (parser_accept(parser, "-"))
         return operand_numeric(number_negate(
             NUMBERS, operand_escaped(operand_load(parser, parse_unary(parser))).number));
     if (parser_accept(parser, "+"))
         return operand_escaped(operand_load(parser, parse_unary(parser)));
+    if (parser_accept(parser, "~")) {
+        operand_escaped(operand_load(parser, parse_unary(parser)));
+        return operand_numeric(number_integer(NUMBERS));
+    }
     if (parser_accept(parser, "!")) {
         operand_load(parser, parse_unary(parser));
         return operand_numeric(number_integer(NUMBERS));

@@ -95,7 +95,7 @@ static struct scanned_parameter describe(struct source_scan *scan, const struct 
     if (of->node) {
         parameter.habits = habits_of(&of->node->order);
         parameter.stores = of->node->stored.holds;
-        parameter.stores.traits &= STORES_KNOWN - 1;
+        parameter.stores.traits &= NUMBER_VARIES - 1;
         parameter.stores.traits |= (uint16_t)stores_trait_of(type_real(of->node->used_as));
     }
     if (is_pointer && (type->kind == C_VOID || (is_byte(type) && type->element.lanes == 1)))

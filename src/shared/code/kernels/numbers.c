@@ -10,6 +10,9 @@
 #define MAX_DEGREE 64
 #define MAX_EXPONENT 2048
 
+/* Integers are not measured, so each counts as the greatest that it could be. */
+#define INTEGER_EXPONENT 64
+
 #define INFINITIES (STORES_INFINITY | STORES_MINUS_INFINITY)
 #define FORMATS (STORES_REALS | STORES_INTEGER)
 
@@ -18,6 +21,7 @@ enum edge_kind {
     EDGE_NEGATION,
     EDGE_FACTOR,
     EDGE_DIVISOR,
+    EDGE_AS_REAL,
 };
 
 struct number_edge {
@@ -92,8 +96,10 @@ static struct number *derive(struct number_graph *graph, struct number *from,
 
 struct number *number_integer(struct number_graph *graph)
 {
-    if (!graph->integer)
+    if (!graph->integer) {
         graph->integer = number_new(graph, NULL, STORES_INTEGER | NUMBER_VARIES);
+        graph->integer->holds.exponent = INTEGER_EXPONENT;
+    }
     return graph->integer;
 }
 
@@ -119,6 +125,8 @@ static struct number *literal(struct number_graph *graph, const char *text)
     struct number *number = is_real ? number_new(graph, real_type(graph->scan, type), 0)
                                     : number_new(graph, NULL, STORES_INTEGER);
 
+    number->is_literal = true;
+    number->is_zero = is_zero && !is_hex;
     if (scale < -MAX_EXPONENT / 4 || scale > MAX_EXPONENT / 4 || (is_hex && is_real)) {
         number->holds.traits |= NUMBER_UNKNOWN;
         return number;
@@ -167,6 +175,15 @@ struct number *number_constant(struct number_graph *graph, struct token_text *wo
     return number_integer(graph);
 }
 
+static uint16_t integer_exponent(const struct c_type *type)
+{
+    if (!is_integer(type))
+        return 0;
+    type = type_innermost(type);
+    return type->kind == C_ELEMENT ? (uint16_t)(8 * scalar_size(type->element.scalar))
+                                   : INTEGER_EXPONENT;
+}
+
 struct number *number_input(struct number_graph *graph, const struct c_type *type, unsigned traits,
                             struct number *stored)
 {
@@ -176,6 +193,7 @@ struct number *number_input(struct number_graph *graph, const struct c_type *typ
         (uint16_t)(is_integer(type) ? (traits & ~(unsigned)STORES_ARGUMENT) | STORES_INTEGER
                                     : traits);
     number->holds.degree = !is_integer(type);
+    number->holds.exponent = integer_exponent(type);
     return number;
 }
 
@@ -193,7 +211,11 @@ struct number *number_convert(struct number_graph *graph, struct number *from,
 struct number *number_reinterpret(struct number_graph *graph, struct number *from,
                                   const struct c_type *type)
 {
-    struct number *number = derive(graph, from, type, type_real(type) ? FORMATS : 0);
+    struct number *number =
+        add_edge(graph, from,
+                 (struct number_edge){.to = number_new(graph, type, 0),
+                                      .kind = type_real(type) ? EDGE_AS_REAL : EDGE_COPY,
+                                      .drops = type_real(type) ? FORMATS : 0});
 
     if (type_real(type) && type_real(type) != number_real(from))
         number->holds.traits |= NUMBER_UNKNOWN;
@@ -218,16 +240,20 @@ struct number *number_part(struct number_graph *graph, struct number *whole,
                                                                           : 0);
 
     part->variable = whole->variable;
+    part->holds.exponent = integer_exponent(type);
     return part;
 }
 
 struct number *number_negate(struct number_graph *graph, struct number *from)
 {
     if (!number_real(from))
-        return from ? number_integer(graph) : NULL;
-    return add_edge(
-        graph, from,
-        (struct number_edge){.to = number_new(graph, from->type, 0), .kind = EDGE_NEGATION});
+        return from && !from->is_literal ? number_integer(graph) : from;
+
+    struct number *negated = number_new(graph, from->type, 0);
+
+    negated->is_literal = from->is_literal;
+    negated->is_zero = from->is_zero;
+    return add_edge(graph, from, (struct number_edge){.to = negated, .kind = EDGE_NEGATION});
 }
 
 struct number *number_combine(struct number_graph *graph, char operation, struct number *left,
@@ -244,12 +270,16 @@ struct number *number_combine(struct number_graph *graph, char operation, struct
         .other = right,
         .kind = operation == '*' ? EDGE_FACTOR : EDGE_COPY,
         /* An infinite bound is never the result, unless the other operand is infinite too. */
-        .drops = (is_real ? FORMATS : 0) | (operation == '<' ? INFINITIES | STORES_ARGUMENT : 0)};
+        .drops = (is_real ? FORMATS : 0) | (only_chooses ? 0 : STORES_PACKED) |
+                 (operation == '<' ? INFINITIES | STORES_ARGUMENT : 0)};
 
     add_edge(graph, left, edge);
     edge.other = left;
     edge.kind = operation == '-' ? EDGE_NEGATION : operation == '/' ? EDGE_DIVISOR : edge.kind;
     edge.to->holds.traits |= operation == '/' ? STORES_QUOTIENT : 0;
+    /* 1.0f / 0.0f is a way to write an infinity, unless a macro is zero by mistake. */
+    if (operation == '/' && left && left->is_literal && right && right->is_zero)
+        edge.to->holds.traits |= INFINITIES;
     return add_edge(graph, right, edge);
 }
 
@@ -292,6 +322,8 @@ static struct stores across(const struct number_edge *edge, struct stores from)
                                        : 0};
     if (edge->kind == EDGE_NEGATION && infinities && infinities != INFINITIES)
         from.traits ^= INFINITIES;
+    if (edge->kind == EDGE_AS_REAL && (from.traits & STORES_INTEGER))
+        from.traits |= STORES_PACKED;
     if (edge->kind == EDGE_FACTOR && edge->other) {
         from.degree += edge->other->holds.degree;
         from.exponent += edge->other->holds.exponent;

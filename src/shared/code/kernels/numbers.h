@@ -11,8 +11,8 @@
 #include "shared/events/stores.h"
 
 /* Traits that only the graph needs, beside those of `enum store_trait`. */
-#define NUMBER_VARIES (STORES_KNOWN << 1) /* it may differ between the elements of one launch */
-#define NUMBER_TINY (STORES_KNOWN << 2)   /* it is made from a constant below 0.01 */
+#define NUMBER_VARIES (STORES_PACKED << 1) /* it may differ between the elements of one launch */
+#define NUMBER_TINY (STORES_PACKED << 2)   /* it is made from a constant below 0.01 */
 
 #define NUMBER_UNKNOWN (STORES_UNBOUNDED | STORES_COMPUTED | NUMBER_VARIES)
 
@@ -25,6 +25,7 @@ struct number {
     struct number *next_queued;
     uint8_t growths;
     bool is_queued;
+    bool is_literal, is_zero; /* a literal may have a sign */
 };
 
 struct number_variable {

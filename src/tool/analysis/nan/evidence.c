@@ -62,6 +62,7 @@ static void add_sighting(const struct gathering *gathering, struct argument_use 
                           .is_value = use->memory == OBJECT_NONE,
                           .is_struct = !scalar_is_real(use->parameter.element.scalar),
                           .is_in_integers = use->floats == FLOATS_NONE,
+                          .integer_bits = tally_integer_bits(tally, &use->parameter),
                           .tally = *tally,
                           .place = tally_place(tally, &use->parameter)};
     use->end = evidence->sighting_count;

@@ -3,6 +3,7 @@
 #include "tool/analysis/nan/flow.h"
 
 #include "tool/analysis/nan/probes.h"
+#include "tool/analysis/nan/step.h"
 
 #include <stdlib.h>
 
@@ -40,11 +41,29 @@ static void read_by_host(struct nan_flow *flow, struct tracked_memory *memory, s
     for (size_t i = 0; i < memory->taint_count; i++) {
         const struct taint *taint = &memory->taints[i];
 
-        if (ranges_overlap(taint->range, range))
-            taint->origin->spread[sighting_severity(&taint->source)].reached_host = true;
+        if (!ranges_overlap(taint->range, range))
+            continue;
+        taint->origin->spread[sighting_severity(&taint->source)].reached_host = true;
+        if (sighting_severity(&taint->source) == SEVERITY_INFINITY &&
+            taint->origin->first.kind == ORIGIN_LAUNCH && origin_hint(taint->origin) != HINT_PROBE)
+            flow->last_read = *taint;
     }
     if (holds_idle_nan(memory, range))
         read_idle_nan(flow, memory);
+}
+
+bool step_adopt_returned(const struct step *step, const struct sighting *held)
+{
+    struct taint taint = step->flow->last_read;
+    const struct tally *read = &taint.source.tally, *now = &held->tally;
+
+    if (!taint.origin || held->is_value || held->pid != taint.source.pid ||
+        now->state != TALLY_HELD || now->class != read->class || now->count != read->count ||
+        now->first != read->first || now->last != read->last)
+        return false;
+    taint.range = tally_range(now);
+    memory_add_taint(memories_get(&step->flow->memories, step->event, now->memory), &taint);
+    return true;
 }
 
 static void overwrite(struct tracked_memory *memory, struct extent range)

@@ -24,7 +24,8 @@ struct nan_flow {
     struct evidence evidence;
     struct step *step; /* room for the launch that is being judged */
     uint64_t order;
-    struct map probes; /* see probes.h */
+    struct map probes;      /* see probes.h */
+    struct taint last_read; /* the last infinities that a launch made and the host read */
 };
 
 /*

@@ -89,13 +89,12 @@ static struct sighting presumed_sighting(const struct step *step, const struct a
 static void look_before(struct step *step, const struct argument_use *use)
 {
     struct nan_flow *flow = step->flow;
-    struct tracked_memory *memory = step_memory(step, use->memory);
     bool has_unexplained = false;
 
     for (size_t i = use->before; i < use->after; i++) {
         const struct sighting *held = &flow->evidence.sightings[i];
 
-        if (held->tally.is_guess || step_explains(step, held))
+        if (held->tally.is_guess || step_explains(step, held) || step_adopt_returned(step, held))
             continue;
         has_unexplained = true;
         if (step->is_selected && !flow->existing.kernel && use->reads && !held->is_value &&
@@ -103,6 +102,9 @@ static void look_before(struct step *step, const struct argument_use *use)
             held->tally.class != VALUE_ODD_NAN)
             flow->existing = *held;
     }
+
+    struct tracked_memory *memory = step_memory(step, use->memory);
+
     if (!memory)
         return;
     for (size_t i = 0; i < memory->taint_count; i++) {
@@ -138,8 +140,8 @@ static void look_before(struct step *step, const struct argument_use *use)
 
 static unsigned preference(const struct sighting *sighting)
 {
-    return !sighting->tally.is_guess * 4u + !sighting->is_struct * 2u +
-           (sighting->tally.class != VALUE_ODD_NAN);
+    return (INTEGERS_ONLY - sighting->integer_bits) * 8u + !sighting->tally.is_guess * 4u +
+           !sighting->is_struct * 2u + (sighting->tally.class != VALUE_ODD_NAN);
 }
 
 /* The clearest of the launch's new values of that severity, or NULL. */
@@ -439,7 +441,8 @@ static struct nan_origin *judge(const struct step *step, enum severity severity)
         return blame_launches(step, wrote) ||
                        (severity == SEVERITY_LARGE && may_clamp_infinity(step, wrote))
                    ? NULL
-                   : blame_launch(step, wrote, ORIGIN_LAUNCH, NULL);
+                   : blame_launch(step, wrote,
+                                  wrote->integer_bits ? ORIGIN_INTEGERS : ORIGIN_LAUNCH, NULL);
     /* The clearest sighting comes first, since an origin keeps the first that it is given. */
     for (int is_rest = 0; is_rest < 2; is_rest++) {
         for_each_use(use, step->flow)

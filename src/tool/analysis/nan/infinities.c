@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/nan/infinities.h"
 
-/* A sum is taken to be at most 2 to this power times its greatest term. */
-#define SUM_EXPONENT 8
+/* A sum is taken to have at most 2 to this power terms. */
+#define SUM_EXPONENT 32
 
 static uint64_t length_of(const struct argument_use *use, enum scalar_type scalar)
 {

@@ -28,8 +28,12 @@ struct nan_origin *nan_origins_find(const struct nan_origins *origins, uint64_t 
 
 static unsigned weight_of(const struct occurrence *occurrence)
 {
-    return (occurrence->is_selected * 2u + !occurrence->value.tally.is_guess) * SEVERITY_COUNT +
-           sighting_severity(&occurrence->value);
+    const struct sighting *value = &occurrence->value;
+
+    return (occurrence->is_selected * 4u + !value->tally.is_guess * 2u +
+            (value->integer_bits != INTEGERS_ONLY)) *
+               SEVERITY_COUNT +
+           sighting_severity(value);
 }
 
 struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program,
@@ -52,6 +56,18 @@ struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program
 /* A probe tries a few values. A first job that overflows has many. */
 #define PROBE_MAX_VALUES 32
 
+/* Nothing in a trace proves that an overflow is meant, so only a known name is trusted. */
+static enum origin_hint probe_hint(const struct nan_origin *origin)
+{
+    if (strcmp(origin->first.value.kernel, "determineNativeAccuracy") == 0) /* OpenMM */
+        return HINT_PROBE;
+    return origin->at_start_up && origin->probes == origin->launches &&
+                   !origin_spread(origin)->launches &&
+                   origin->first.value.tally.count <= PROBE_MAX_VALUES
+               ? HINT_MAY_PROBE
+               : HINT_NONE;
+}
+
 enum origin_hint origin_hint(const struct nan_origin *origin)
 {
     const struct occurrence *first = &origin->first;
@@ -61,21 +77,20 @@ enum origin_hint origin_hint(const struct nan_origin *origin)
         return HINT_GUESS;
     switch (first->kind) {
     case ORIGIN_LAUNCH:
-        return !is_nan && origin->at_start_up && origin->probes == origin->launches &&
-                       first->value.tally.count <= PROBE_MAX_VALUES
-                   ? HINT_PROBE
-                   : HINT_NONE;
+        return is_nan ? HINT_NONE : probe_hint(origin);
     case ORIGIN_HOST:
         return is_nan ? HINT_NONE : HINT_SUPPLIED;
     case ORIGIN_UNSEEN:
         return is_nan ? HINT_NONE : HINT_UNSEEN;
     case ORIGIN_CONSTANT:
+        return HINT_CONSTANT;
     case ORIGIN_UNCLEAR:
-        /* Masks are negative. A kernel may hand the host INFINITY to say that it has failed. */
-        if (first->value.tally.class == VALUE_INFINITY && origin_spread(origin)->reached_host &&
-            !first->doubt.kernel && !first->value.is_in_integers)
-            return HINT_NONE;
-        return first->kind == ORIGIN_CONSTANT ? HINT_CONSTANT : HINT_UNCLEAR;
+        return HINT_UNCLEAR;
+    case ORIGIN_INTEGERS:
+        /* A launch that seems to pass them on may have made a NaN of its own. */
+        return first->value.integer_bits == INTEGERS_ONLY && !origin_spread(origin)->launches
+                   ? HINT_INTEGERS
+                   : HINT_PACKED;
     default:
         return origin_spread(origin)->reached_host ? HINT_NONE : HINT_UNUSED;
     }

@@ -17,6 +17,7 @@ struct sighting {
     bool is_struct; /* or has no type; a plain array of floats is named before such an argument */
     bool is_in_integers; /* the memory is declared so, and the source shows no floats in it */
     bool is_presumed;    /* the memory was not scanned, and held them earlier */
+    enum integer_bits integer_bits;
     struct tally tally;
     struct value_place place;
 };
@@ -33,6 +34,7 @@ enum origin_kind {
     ORIGIN_OLD_BITS, /* likewise, and nothing is known to have written it as a float */
     ORIGIN_CONSTANT, /* the launch wrote an infinity that is written out in its source */
     ORIGIN_UNCLEAR,  /* it wrote an infinity, which it made or else passed on */
+    ORIGIN_INTEGERS, /* it wrote the bits of a NaN, where its source stores integers */
 };
 
 /* Whether the origin's `value` is one that its launch wrote, and not one that it was given. */
@@ -96,16 +98,19 @@ static inline const struct origin_spread *origin_spread(const struct nan_origin 
     return &origin->spread[sighting_severity(&origin->first.value)];
 }
 
-/* Why an origin is no finding. */
+/* Why an origin is no finding. Those up to HINT_UNSEEN leave the verdict open. */
 enum origin_hint {
     HINT_NONE,
-    HINT_GUESS,    /* the memory may not hold floats */
-    HINT_UNCLEAR,  /* an infinity that the launch may have made, or passed on */
-    HINT_UNSEEN,   /* an infinity or a large value that may be the host's, or a launch's */
-    HINT_PROBE,    /* a test of the device at start-up */
-    HINT_SUPPLIED, /* an infinity or a large value from the host, such as a mask or a bound */
-    HINT_CONSTANT, /* an infinity from the kernel's source */
-    HINT_UNUSED,   /* old bits that were copied, and that the host never read */
+    HINT_GUESS,     /* the memory may not hold floats */
+    HINT_UNCLEAR,   /* an infinity that the launch may have made, or passed on */
+    HINT_PACKED,    /* a NaN that may be an integer among floats */
+    HINT_MAY_PROBE, /* a first launch that overflows, in a test of the device or by a fault */
+    HINT_UNSEEN,    /* an infinity or a large value that may be the host's, or a launch's */
+    HINT_PROBE,     /* a library's known test of the device */
+    HINT_INTEGERS,  /* integers behind a pointer to floats */
+    HINT_SUPPLIED,  /* an infinity or a large value from the host, such as a mask or a bound */
+    HINT_CONSTANT,  /* an infinity from the kernel's source */
+    HINT_UNUSED,    /* old bits that were copied, and that the host never read */
 };
 
 enum origin_hint origin_hint(const struct nan_origin *origin);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Recognises a probe: a launch with which a library tests the device, and that may overflow on
- * purpose. Its buffers are its own, so they are all released before the process's next launch.
+ * Recognises what may be a probe: a launch with which a library tests the device, and that may
+ * overflow on purpose. Its buffers are its own, so they are all released before the process's next
+ * launch. So are those of any small job that is uploaded, run, read and freed.
  */
 #pragma once
 

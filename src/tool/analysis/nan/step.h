@@ -33,6 +33,9 @@ uint64_t step_work_items(const struct step *step);
 /* Whether the origin of the values is known. */
 bool step_explains(const struct step *step, const struct sighting *sighting);
 
+/* Gives the values their origin, and returns true, if the host has read them and sent them back. */
+bool step_adopt_returned(const struct step *step, const struct sighting *held);
+
 /* An origin outside the checked launches, for a value that this one was given. */
 struct occurrence step_occurrence_of_input(const struct step *step, const struct sighting *given);
 

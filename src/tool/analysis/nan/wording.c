@@ -3,8 +3,8 @@
 #include "tool/analysis/nan/verdict.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/launch.h"
-#include "tool/format/values.h"
 #include "tool/format/site.h"
+#include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "util/io.h"
 
@@ -29,8 +29,11 @@ static const char *const hints[] = {
     [HINT_UNCLEAR] = "it may be an overflow, or be meant; to tell, run with a finite mask or bound",
     [HINT_CONSTANT] = "it is a constant of the kernel, and is probably meant, as a mask or a seed",
     [HINT_UNSEEN] = "it may be meant, as a mask or a bound",
-    [HINT_PROBE] =
-        "it looks like a probe of the device at start-up: no other launch had its buffers",
+    [HINT_PACKED] = "it may be an integer, since the kernel stores the bits of integers there",
+    [HINT_INTEGERS] = "it is an integer, since the kernel stores nothing else there",
+    [HINT_MAY_PROBE] =
+        "it is a fault, unless this first launch is a probe that overflows on purpose",
+    [HINT_PROBE] = "it is a library's probe of the device, which overflows on purpose",
     [HINT_SUPPLIED] = "it is probably meant, as a mask or a bound",
     [HINT_UNUSED] = "it was only copied about, and the host never read it",
 };
@@ -157,8 +160,13 @@ static void add_extent_of_check(struct text *out, const struct nan_answer *answe
 {
     const struct nan_flow *flow = answer->flow;
     const char *above = reader->catalog.recorded.text[SETTING_NAN_ABOVE];
+    enum origin_hint hint = answer->origin_count ? origin_hint(answer->origins[0]) : HINT_NONE;
 
-    if (answer->origin_count && origin_hint(answer->origins[0]) == HINT_UNCLEAR)
+    if (hint == HINT_MAY_PROBE)
+        text_add(out, "a first launch overflowed, perhaps on purpose; nothing else was found in");
+    else if (hint == HINT_PACKED)
+        text_add(out, "the bits of a NaN may be an integer; nothing else was found in");
+    else if (hint == HINT_UNCLEAR)
         text_add(out, "an infinity may be an overflow, or may be meant; nothing else was found in");
     else if (answer->verdict == NAN_UNKNOWN)
         text_add(out, "not everything could be checked; nothing was found in");
@@ -302,7 +310,8 @@ static void add_origin_json(struct text *out, const struct nan_origin *origin,
     static const char *const kinds[] = {
         [ORIGIN_LAUNCH] = "launch",     [ORIGIN_HOST] = "host",
         [ORIGIN_UNSEEN] = "unseen",     [ORIGIN_OLD_BITS] = "old-bits",
-        [ORIGIN_CONSTANT] = "constant", [ORIGIN_UNCLEAR] = "unclear"};
+        [ORIGIN_CONSTANT] = "constant", [ORIGIN_UNCLEAR] = "unclear",
+        [ORIGIN_INTEGERS] = "integers"};
     const struct occurrence *first = &origin->first;
     const struct origin_spread *spread = origin_spread(origin);
 
