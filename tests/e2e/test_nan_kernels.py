@@ -120,8 +120,9 @@ ATOMIC_ADD = ("union { uint u; float f; } old, sum; do { old.u = out[5]; sum.f =
     ("int", "((global float *)out)[i] = sqrt(in[i])"),
     ("uint", "out[i] = as_uint(sqrt(in[i])); out[64 + i] = i % 2 ? -1 : INT_MAX"),
     ("ulong", "out[i] = as_ulong(sqrt((double)in[i]))"),
+    ("ushort", "vstore_half(sqrt(in[i]), i, (global half *)out)"),
     ("uint", ATOMIC_ADD),
-], ids=["cast", "mixed", "double", "atomic"])
+], ids=["cast", "mixed", "double", "half", "atomic"])
 def test_floats_behind_integers(kernel):
     assert first(answer(kernel, special=-1)) == ("found", "launch", "a", 5, "nan")
     healthy = answer(kernel)

@@ -315,6 +315,7 @@ TEST(the_ways_to_an_infinity_are_known)
     expect_traits("float", "while (n--) *out *= s;", made, made);
     expect_traits("float", "local float l[4]; l[n] = exp(s); *out = l[0];", made, made);
     expect_traits("float", "float l[4], *p = l; *p = 1; *out = l[0];", made, made);
+    expect_traits("float", "*out = sqrt(*in);", made, STORES_COMPUTED);
     expect_traits("float", "*out = 1 / *in;", made, made);
     expect_traits("float", "*out = s / 1e-30f;", made, made);
     expect_traits("float", "*out = unseen(s);", made, made);

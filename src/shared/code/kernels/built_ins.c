@@ -138,9 +138,11 @@ struct number *built_in_result(struct c_parser *parser, const struct c_call *cal
         spelled_among(name, " any all signbit ilogb mul24 mad24 abs "))
         return number_integer(graph);
     if (strstr(name->text, "group_") ||
-        spelled_among(
-            name, " shuffle fabs copysign floor ceil round rint trunc sqrt native_sqrt half_sqrt "))
+        spelled_among(name, " shuffle fabs copysign floor ceil round rint trunc "))
         return first;
+    /* A root is computed, and may be a NaN, but it is bounded as its argument is. */
+    if (spelled_among(name, " sqrt native_sqrt half_sqrt "))
+        return number_combine(graph, '+', first, NULL);
     if (spelled_among(name, " select shuffle2 "))
         return apply(graph, '?', call, 2);
     if (spelled_among(name, " min max fmin fmax clamp "))
