@@ -54,6 +54,31 @@ def test_bytes_that_no_kernel_uses(kind, scenario):
     assert place(diff("good", "bad", status=1)["first"]) == ("finish", 1, "k", "argument")
 
 
+def test_an_input_that_the_host_reads_back():
+    def compare(scenario, parameter, status):
+        for name, noise in ("good", 0), ("bad", NOISE):
+            save("traces", name, EFFECTS, scenario, parameter | noise)
+        return diff("good", "bad", status=status)
+
+    first = compare("unchanged_scalars", 0, status=1)["first"]
+    assert (*place(first), first["effect"]) == ("probe", 1, "v", "input", "host")
+    # This one reads only the values before the one that differs.
+    assert compare("unchanged_scalars", 4, status=0)["others"][0]["effect"] == "none"
+    assert "reads back" in compare("unchanged", 0, status=0)["uncertain"][0]["reason"]
+
+
+@pytest.mark.parametrize("slip, differs", enumerate([True] * 3 + [False] * 3), ids=[
+    "read offset", "copy offset", "other buffer", "other order", "other pieces", "beside noise"])
+def test_transfers_that_differ(slip, differs):
+    for name, noise in ("good", 0), ("bad", NOISE):
+        save("traces", name, EFFECTS, "transfers", 4 * slip + noise)
+    first = diff("good", "bad", status=int(differs))["first"]
+    if differs:
+        assert place(first) == ("probe", 1, None, "read") and "read_back" in first["site"]
+        assert flyrec("diff", "bad", "good", status=1).stdout.startswith(
+            "first difference: what the host reads after 1@probe\n")
+
+
 @pytest.mark.parametrize("fate", HARMLESS)
 def test_results_that_come_to_nothing(fate):
     save("traces", "good", *scratch(fate, 0))

@@ -31,13 +31,14 @@ def assert_only_the_planted_form_has(path, scenario, causes):
 @pytest.mark.parametrize("scenario, causes", [
     *[(name, name.replace("_", "-")) for name in
       "never_awaited source_changed host_changed still_mapped never_unmapped freed_in_use "
-      "writes_read_only reads_write_only other_thread struct_size past_end".split()],
+      "writes_read_only reads_write_only other_thread struct_size past_end "
+      "map_not_awaited".split()],
     ("filled_too_late", "host-changed"), ("same_host_bytes", "race same-host-bytes"),
     ("updates_read_only", "writes-read-only"),
     *[(name, "uninitialized") for name in
       "small_table never_cleared partly_cleared counter_not_reset".split()],
     *[(name, "race") for name in "unmap_overtaken free_overtakes halves shared_input shared_sum "
-      "callback_is_no_wait native_kernel_is_no_wait row_pitches".split()]])
+      "callback_is_no_wait native_kernel_is_no_wait row_pitches atomic_reset".split()]])
 def test_planted_and_corrected(scenario, causes):
     assert_only_the_planted_form_has(MISUSES, scenario, causes)
 
@@ -68,7 +69,20 @@ def test_a_read_before_the_write_names_its_bytes():
     assert "1@k reads bytes 64-255 of buffer #1" in text and "1@k may read y" in text
 
 
+@pytest.mark.parametrize("scenario, cause", [
+    *[(name, "race") for name in
+      "upload_beside_a_table upload_behind_a_bound slots even_and_odd".split()],
+    ("no_rounds", "uninitialized"), ("fetched_to_fill", "uninitialized")])
+def test_a_correct_form_that_looks_alike_is_only_a_hint(scenario, cause):
+    record(MISUSES, scenario)
+    assert faults(status=1) == {cause}
+    record(MISUSES, scenario, 1)
+    assert faults(status=0) == {f"hint: {cause}"}
+
+
 @pytest.mark.parametrize("scenario, hints", [
+    ("empty_list", {"hint: uninitialized"}), ("map_to_update", {"hint: map-not-awaited"}),
+    ("partly_cleared_behind_an_index", {"hint: uninitialized"}),
     ("adds_on_request", {"hint: uninitialized"}), ("small_table_behind_an_integer", set())])
 def test_a_read_that_is_a_guess(scenario, hints):
     record(MISUSES, scenario)

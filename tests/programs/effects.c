@@ -106,6 +106,54 @@ static void unchanged(void)
     launch_with_lanes("kernel void probe(global float4 *v) { v[get_global_id(0)].x *= 1; }");
 }
 
+/* The host's own difference comes back from a kernel that happens to change nothing. */
+static void unchanged_scalars(void)
+{
+    set_up();
+    host[4] = noise();
+
+    cl_kernel kernel =
+        kernel_from("kernel void probe(global int *v) { v[get_global_id(0)] &= 7; }", "probe");
+    cl_mem buffer = buffer_of(0, BYTES, host);
+
+    SET(kernel, 0, buffer);
+    launch(kernel, N);
+    read_back(buffer, 0, parameter & 4 ? 4 * sizeof(cl_int) : BYTES);
+    finish();
+}
+
+enum slip {
+    READ_OFFSET,
+    COPY_OFFSET,
+    OTHER_BUFFER,
+    OTHER_ORDER,
+    OTHER_PIECES,
+    BESIDE_NOISE,
+};
+
+/* The launches agree. The bits of `parameter` from 2 on say how the host's transfers do not. */
+static void transfers(void)
+{
+    enum slip slip = (enum slip)(parameter / 4);
+    size_t half = BYTES / 2, shift = half * (size_t)noise();
+
+    set_up();
+    host[N - 1] = slip == BESIDE_NOISE && noise();
+
+    cl_mem results = buffer_of(0, BYTES, zeros), copy = buffer_of(0, BYTES, host);
+
+    set_all("probe", results, 1, N / 2);
+    CHECK(clEnqueueCopyBuffer(queue, results, copy, slip == COPY_OFFSET ? shift : 0, 0, 8, 0, NULL,
+                              NULL));
+    if (slip == READ_OFFSET || slip == OTHER_ORDER)
+        read_back(results, shift, half);
+    if (slip == OTHER_ORDER)
+        read_back(results, half - shift, half);
+    for (size_t at = 0; slip == OTHER_PIECES && at < BYTES; at += BYTES - shift)
+        read_back(results, at, BYTES - shift);
+    read_back(slip == OTHER_BUFFER && noise() ? results : copy, 0, BYTES);
+}
+
 static void padding(void)
 {
     struct {
@@ -386,6 +434,8 @@ const struct scenario scenarios[] = {
     {"lanes", lanes},
     {"kept_lanes", kept_lanes},
     {"unchanged", unchanged},
+    {"unchanged_scalars", unchanged_scalars},
+    {"transfers", transfers},
     {"padding", padding},
     {"scratch", scratch},
     {"added", added},

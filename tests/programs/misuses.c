@@ -197,6 +197,31 @@ static void never_unmapped(void)
     end();
 }
 
+static void map_not_awaited(void)
+{
+    cl_event mapped;
+
+    begin();
+
+    void *mapping =
+        clEnqueueMapBuffer(queue, memory, CL_FALSE, CL_MAP_READ, 0, BYTES, 0, NULL, &mapped, NULL);
+
+    if (CORRECTED)
+        CHECK(clWaitForEvents(1, &mapped));
+    unmap(memory, mapping);
+    end();
+}
+
+/* The pair brings the program's own memory up to date, which it reads after the wait. */
+static void map_to_update(void)
+{
+    begin();
+    memory = on_host(host[1]);
+    unmap(memory,
+          clEnqueueMapBuffer(queue, memory, CL_FALSE, CL_MAP_READ, 0, BYTES, 0, NULL, NULL, NULL));
+    end();
+}
+
 /* An unmap does nothing on these runtimes, so the early free does no harm. */
 static void freed_in_use(void)
 {
@@ -435,6 +460,122 @@ static void small_table(void)
     end();
 }
 
+/* A kernel like that of kernel_of(), with a third parameter `n`. */
+static cl_kernel kernel_with(const char *statements, cl_mem x, cl_mem y, cl_int n)
+{
+    char source[512];
+
+    snprintf(source, sizeof source,
+             "kernel void k(global int *x, global int *y, int n) { int i = get_global_id(0); %s }",
+             statements);
+
+    cl_kernel kernel = kernel_from(source, "k");
+
+    SET(kernel, 0, x);
+    SET(kernel, 1, y);
+    SET(kernel, 2, n);
+    return kernel;
+}
+
+static void upload(cl_command_queue on, cl_mem target, size_t first, size_t count)
+{
+    CHECK(clEnqueueWriteBuffer(on, target, CL_TRUE, first * sizeof(int), count * sizeof(int),
+                               host[0], 0, NULL, NULL));
+}
+
+static void upload_beside_a_table(void)
+{
+    begin();
+    launch(kernel_of("y[i] = x[i % 6];", memory, buffer_of(0, BYTES, NULL)), ITEMS);
+    upload(other, memory, CORRECTED ? 32 : 0, CORRECTED ? 6 : 48);
+    end();
+}
+
+static void upload_behind_a_bound(void)
+{
+    begin();
+    launch(kernel_with("if (i < n) y[i] = 1;", NULL, memory, CORRECTED ? 40 : ITEMS), ITEMS);
+    upload(other, memory, 40, ITEMS - 40);
+    end();
+}
+
+static void slots(void)
+{
+    begin();
+
+    cl_kernel kernel = kernel_with("if (i == 0) y[n] += 1;", NULL, memory, 0);
+    cl_int slot = CORRECTED;
+
+    launch(kernel, ITEMS);
+    SET(kernel, 2, slot);
+    launch_on(other, kernel, ITEMS, NULL, NULL);
+    end();
+}
+
+static void side_by_side(const char *first, const char *second, size_t items)
+{
+    begin();
+    launch(kernel_of(first, NULL, memory), items);
+    launch_on(other, kernel_of(second, buffer_of(0, BYTES, NULL), memory), items, NULL, NULL);
+    end();
+}
+
+static void even_and_odd(void)
+{
+    side_by_side("y[2 * i] = 1;", CORRECTED ? "y[2 * i + 1] = 1;" : "x[i] = y[2 * i];", ITEMS / 2);
+}
+
+static void atomic_reset(void)
+{
+    side_by_side(CORRECTED ? "atomic_dec(y + i);" : "atomic_xchg(y + i, 0);", "atomic_inc(y + i);",
+                 ITEMS);
+}
+
+static void no_rounds(void)
+{
+    begin();
+    launch(kernel_with("for (int j = 0; j < n; j++) y[i] += x[j];", buffer_of(0, BYTES, NULL),
+                       memory, CORRECTED ? 0 : 4),
+           ITEMS);
+    end();
+}
+
+/* Correct: the length of the list is 0. */
+static void empty_list(void)
+{
+    begin();
+    launch(
+        kernel_of("for (int j = 0; j < y[0]; j++) y[i] = x[j];", buffer_of(0, BYTES, NULL), memory),
+        ITEMS);
+    end();
+}
+
+/* As partly_cleared(), but the source does not show which elements are read. */
+static void partly_cleared_behind_an_index(void)
+{
+    begin();
+
+    cl_mem sums = buffer_of(0, BYTES, NULL);
+
+    CHECK(clEnqueueFillBuffer(queue, sums, "", 1, 0, ITEMS, 0, NULL, NULL));
+    launch(kernel_of("y[i % 8 * 8 + i / 8] += 1;", NULL, sums), ITEMS);
+    end();
+}
+
+/* Twice, the host fetches a fresh buffer and overwrites it. The planted form does that only once.
+ */
+static void fetched_to_fill(void)
+{
+    begin();
+    for (volatile int round = 0; round < 2; round++) {
+        cl_mem fresh = buffer_of(0, BYTES, NULL);
+
+        CHECK(clEnqueueReadBuffer(queue, fresh, CL_TRUE, 0, BYTES, host[1], 0, NULL, NULL));
+        if (CORRECTED || round == 0)
+            upload(queue, fresh, 0, ITEMS);
+    }
+}
+
 static void ignore_event(cl_event event, cl_int status, void *data)
 {
     (void)event;
@@ -538,6 +679,17 @@ const struct scenario scenarios[] = {
     {"adds_on_request", adds_on_request},
     {"small_table_behind_an_integer", small_table_behind_an_integer},
     {"on_request", on_request},
+    {"map_not_awaited", map_not_awaited},
+    {"map_to_update", map_to_update},
+    {"upload_beside_a_table", upload_beside_a_table},
+    {"upload_behind_a_bound", upload_behind_a_bound},
+    {"slots", slots},
+    {"even_and_odd", even_and_odd},
+    {"atomic_reset", atomic_reset},
+    {"no_rounds", no_rounds},
+    {"empty_list", empty_list},
+    {"partly_cleared_behind_an_index", partly_cleared_behind_an_index},
+    {"fetched_to_fill", fetched_to_fill},
     {"halves", halves},
     {"halves_reversed", halves_reversed},
     {"shared_input", shared_input},

@@ -143,23 +143,29 @@ TEST(a_read_before_the_first_store_is_noted)
     static const char *const bodies[][2] = {
         {"a[i] += b[i];", "bs!"},
         {"if (i >= n) return; a[i] = a[i] + 1;", "bs!"},
-        {"for (int j = 0; j < n; j++) a[j]++;", "bs!"},
+        {"for (int j = 0; j < n; j++) a[j]++;", "bs!o"},
         {"int row = i / n; global int *p = a + row; if (row < n) *p -= 1;", "bs!"},
         {"for (int j = 0; j < n; j++) if (!b[j]) continue; a[i] |= 1;", "bs!"},
         {"vstore4(vload4(i, a) * 2, i, a);", "bs!"},
-        {"if (b[i] > 0) atomic_inc(a);", "as"},
+        {"if (b[i] > 0) atomic_inc(a);", "asd"},
         {"int t = a[i]; if (t < 0) a[i] = 0;", "bs"},
-        {"if (i < n && n > 3) a[i] += 1;", "bu"},
-        {"if (!n) return; a[i] += 1;", "bu"},
-        {"if (a) a[i] += 1;", "bu"},
-        {"a[i] = n ? a[i] + 1 : 1;", "bp!"},
-        {"if (b[i]) a[i] += 1; else a[i] = 1;", "bp"},
-        {"switch (n) { case 0: *b = *a; break; case 1: *a = 1; }", "bp"},
+        {"if (i < n && n > 3) a[i] += 1;", "buo"},
+        {"if (!n) return; a[i] += 1;", "buo"},
+        {"if (a) a[i] += 1;", "buo"},
+        {"a[i] = n ? a[i] + 1 : 1;", "bp!o"},
+        {"if (b[i]) a[i] += 1; else a[i] = 1;", "bpd"},
+        {"switch (n) { case 0: *b = *a; break; case 1: *a = 1; }", "bpd"},
         {"for (int k = 0; k < n; k++) { for (int j = 0; j < k; j++) *b += a[j]; a[k] = 1; }",
-         "bp!"},
-        {"a[i] = 0; for (int j = 0; j < n; j++) a[i] += b[j];", "b!"},
+         "bp!o"},
+        {"a[i] = 0; for (int j = 0; j < n; j++) a[i] += b[j];", "b!o"},
         {"if (!i) atomic_xchg(a, 0); barrier(0); atomic_inc(a);", "a!"},
-        {"if (n) a[i] = 1; else a[i] += 1;", "b"},
+        {"if (n) a[i] = 1; else a[i] += 1;", "bo"},
+        {"for (int j = 0; j < 4; j++) *b += a[j];", "r"},
+        {"for (int j = i; j < n; j += 64) b[j] = a[j];", "r"},
+        {"for (int j = 0; j < n; j++) *b += a[j];", "ro"},
+        {"for (int j = 0; j < n; j++) *b += a[j]; *b += *a;", "r"},
+        {"int last = n - 1; while (last--) *b += a[last];", "ro"},
+        {"for (int j = 0; j < b[0]; j++) b[1] += a[j];", "rd"},
     };
     const char *helpers =
         "void add(global int *p) { *p += 1; } void clear(global int *p) { *p = 0; }"
@@ -169,7 +175,7 @@ TEST(a_read_before_the_first_store_is_noted)
         expect_habits("", bodies[i][0], bodies[i][1]);
     expect_habits(helpers, "add(a + i); clear(a);", "bs!");
     expect_habits(helpers, "clear(a + i); add(&a[i]);", "b!");
-    expect_habits(helpers, "if (n) add(a);", "bu");
+    expect_habits(helpers, "if (n) add(a);", "buo");
     expect_habits(helpers, "again(a);", "bs!");
     expect_habits("", "\n#ifdef cl_khr_fp64\n*a = 0;\n#endif\n*a += 1;", "bp!");
 }
@@ -183,7 +189,7 @@ TEST(what_is_sure_holds_under_every_option)
     for (int round = 0; round < 500; round++) {
         char source[512] = "kernel void k(global int *a, global int *b, int n) {", *rest;
         char *end = source + strlen(source);
-        bool reads_first[2] = {0}, writes[2] = {0};
+        bool reads[2] = {0}, reads_first[2] = {0}, writes[2] = {0};
 
         for (uint64_t left = 1 + random_below(4); left > 0; left--) {
             size_t use = random_below(3), condition = random_below(3);
@@ -193,6 +199,7 @@ TEST(what_is_sure_holds_under_every_option)
                 bool runs = condition == 0 || (condition == 1) == n;
 
                 reads_first[n] |= runs && use != 1 && !writes[n];
+                reads[n] |= runs && use != 1;
                 writes[n] |= runs && use != 0;
             }
         }
@@ -201,6 +208,7 @@ TEST(what_is_sure_holds_under_every_option)
         char *facts = rest = facts_of(source, "");
         struct parameter_habits habits = parameters_take(&rest).habits;
 
+        assert_true(habits.reads_if != READS_ANYWAY || reads[0] == reads[1]);
         assert_true(!habits.surely_writes || (writes[0] && writes[1]));
         for (size_t n = 0; n < 2; n++)
             assert_true(reads_first[n] ||

@@ -100,12 +100,14 @@ const char *layout_text_finish(struct layout_text *layout)
 bool parameters_append(char **text, const struct parameter_parts *parts)
 {
     const char role[] = {(char)parts->role, '\0'};
-    char access[4] = {(char)parts->access};
+    char access[5] = {(char)parts->access};
 
     if (parts->access == ACCESS_READ_WRITE || parts->access == ACCESS_ATOMIC) {
         access[1] = (char)parts->habits.first_read;
         access[strlen(access)] = parts->habits.surely_writes ? SURELY_WRITES : '\0';
     }
+    if (parts->access != ACCESS_UNKNOWN)
+        access[strlen(access)] = (char)parts->habits.reads_if;
 
     char stores[sizeof "65535:65535:65535"] = "";
     const char *all[] = {role,   parts->type, parts->element, parts->name,
@@ -224,6 +226,9 @@ struct parameter_parts parameters_take(char **text)
     if (parts.access != ACCESS_UNKNOWN)
         parts.habits = (struct parameter_habits){
             .first_read = strchr("pus", access[1]) ? (unsigned char)access[1] : FIRST_READ_NONE,
+            .reads_if = strchr(access, READS_IF_DATA)       ? READS_IF_DATA
+                        : strchr(access, READS_IF_ARGUMENT) ? READS_IF_ARGUMENT
+                                                            : READS_ANYWAY,
             .surely_writes = strchr(access, SURELY_WRITES) != NULL};
     parts.cast = next_part(&rest, "|");
     parts.layout = next_part(&rest, "|");

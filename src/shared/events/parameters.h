@@ -4,7 +4,8 @@
  * "ROLE|TYPE|ELEMENT|NAME|ACCESS|CAST|LAYOUT|STORES;", and the last four parts may be missing:
  *
  *   ROLE, ACCESS  the letters of the enums below; ACCESS_READ_WRITE and ACCESS_ATOMIC are followed
- *                 by the letter of `first_read`, if any, and then by SURELY_WRITES if that holds
+ *                 by the letter of `first_read`, if any, and then by SURELY_WRITES if that holds;
+ *                 those and ACCESS_READ end with the letter of `reads_if`, if any
  *   TYPE          the type as declared
  *   ELEMENT       the scalar or vector that TYPE resolves to, or nothing
  *   CAST          for a pointer to bytes or void, what the kernel uses it as: an element's name,
@@ -56,12 +57,20 @@ enum first_read {
 
 #define SURELY_WRITES '!'
 
+/* What decides whether the kernel reads the memory at all. */
+enum read_condition {
+    READS_ANYWAY = 0,
+    READS_IF_ARGUMENT = 'o', /* an option, or the number of a loop's rounds */
+    READS_IF_DATA = 'd',     /* what is in memory, or something that the scan cannot follow */
+};
+
 /*
- * More on a parameter that is both read and written. "Surely" takes it that some work-item passes
- * a test of its id, and that a loop has a first round.
+ * More on a parameter that is read. "Surely" takes it that some work-item passes a test of its id,
+ * and that a loop has a first round.
  */
 struct parameter_habits {
     enum first_read first_read;
+    enum read_condition reads_if;
     bool surely_writes;
 };
 

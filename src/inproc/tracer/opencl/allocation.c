@@ -139,14 +139,21 @@ static void note_first_contents(const struct call *call, struct memory *memory)
         memory_set_write_state(memory, 0, memory->bytes, WRITTEN);
 }
 
-/* The first launch's digest then shows whether the program has changed those bytes meanwhile. */
-static void record_host_fingerprint(const struct memory *memory)
+/*
+ * Hashes the host's bytes that a buffer starts with. Where it goes on using them, the first
+ * launch's digest then shows whether the program has changed them meanwhile.
+ */
+static void record_host_fingerprint(const struct call *call, const struct memory *memory)
 {
     struct fingerprint_event event = {.program = OBJECT_NONE};
+    struct span bytes = memory->host_storage;
 
+    if (!bytes.data && call->function == &functions[FN_clCreateBuffer])
+        bytes = (struct span){ARGS(call, clCreateBuffer)->host_ptr, memory->bytes};
+    else if (!bytes.data && call->function == &functions[FN_clCreateBufferWithProperties])
+        bytes = (struct span){ARGS(call, clCreateBufferWithProperties)->host_ptr, memory->bytes};
     if (memory->kind == MEMORY_BUFFER && memory->whole == memory && !memory->is_view &&
-        memory->host_storage.data &&
-        host_memory_hash(memory->host_storage, &event.hash) == HOST_READ_DONE)
+        bytes.data && host_memory_hash(bytes, &event.hash) == HOST_READ_DONE)
         record_event(&fingerprint_schema, clock_now(), &event);
 }
 
@@ -183,7 +190,7 @@ void on_create_memory(struct call *call)
     if (call->recorded)
         memory_record_allocation(memory, site_of(call->caller));
     if (call->recorded && session_settings.hash)
-        record_host_fingerprint(memory);
+        record_host_fingerprint(call, memory);
 }
 
 void on_release_memory(struct call *call)

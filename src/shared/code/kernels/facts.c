@@ -72,12 +72,15 @@ static void describe_cast(struct source_scan *scan, const struct flow_node *node
 
 static struct parameter_habits habits_of(const struct use_order *order)
 {
+    static const enum read_condition conditions[CHANCE_SURE + 1] = {
+        [CHANCE_BY_DATA] = READS_IF_DATA, [CHANCE_BY_ARGUMENT] = READS_IF_ARGUMENT};
     unsigned doubts = use_order_doubts(order);
 
     return (struct parameter_habits){.first_read = !order->first_reads      ? FIRST_READ_NONE
                                                    : doubts & GUARD_OBSCURE ? FIRST_READ_PERHAPS
                                                    : doubts & GUARD_OPTION  ? FIRST_READ_IF_USED
                                                                             : FIRST_READ_SURELY,
+                                     .reads_if = conditions[order->likeliest_read],
                                      .surely_writes = order->surely_writes};
 }
 
@@ -114,6 +117,8 @@ static void merge(struct source_scan *scan, struct scanned_parameter *to,
     to->habits.surely_writes &= from.habits.surely_writes;
     if (to->habits.first_read != from.habits.first_read)
         to->habits.first_read = FIRST_READ_PERHAPS;
+    if (to->habits.reads_if != from.habits.reads_if)
+        to->habits.reads_if = READS_IF_DATA;
     to->stores = stores_join(to->stores, from.stores);
     to->element = to->element == from.element ? to->element : unknown;
     to->layout = to->layout == from.layout ? to->layout : unknown;

@@ -62,6 +62,18 @@ static struct use_order next_use(struct flow_graph *flow)
                               .doubts = guards_doubts(&flow->guards)};
 }
 
+static enum read_chance chance_under(unsigned doubts)
+{
+    return doubts & (GUARD_DATA | GUARD_OBSCURE) ? CHANCE_BY_DATA
+           : doubts                              ? CHANCE_BY_ARGUMENT
+                                                 : CHANCE_SURE;
+}
+
+static bool surely_runs(unsigned doubts)
+{
+    return !(doubts & ~(unsigned)GUARD_COUNT);
+}
+
 /* Returns whether `to` has changed. A call's entry is renewed as more is learnt of the callee. */
 static bool merge_order(struct use_order *to, struct use_order from)
 {
@@ -70,10 +82,11 @@ static bool merge_order(struct use_order *to, struct use_order from)
     if (from.first && (!old.first || from.first <= old.first))
         *to = from;
     to->last_store = max_u64(old.last_store, from.last_store);
+    to->likeliest_read = (enum read_chance)max_u64(old.likeliest_read, from.likeliest_read);
     to->surely_writes = old.surely_writes || from.surely_writes;
     return to->first != old.first || to->doubts != old.doubts ||
            to->first_reads != old.first_reads || to->last_store != old.last_store ||
-           to->surely_writes != old.surely_writes;
+           to->surely_writes != old.surely_writes || to->likeliest_read != old.likeliest_read;
 }
 
 void flow_touch(struct flow_graph *flow, struct flow_node *node, unsigned uses,
@@ -87,7 +100,8 @@ void flow_touch(struct flow_graph *flow, struct flow_node *node, unsigned uses,
 
     use.first_reads = uses & USE_READ;
     use.last_store = use.first_reads ? 0 : use.first;
-    use.surely_writes = (uses & (USE_WRITE | USE_ATOMIC)) && !use.doubts;
+    use.surely_writes = (uses & (USE_WRITE | USE_ATOMIC)) && surely_runs(use.doubts);
+    use.likeliest_read = use.first_reads ? chance_under(use.doubts) : CHANCE_NO_READ;
     merge_order(&node->order, use);
 }
 
@@ -104,7 +118,9 @@ static struct use_order order_through(const struct flow_edge *edge, struct use_o
 
     if (!call.first || !order.first)
         return order;
-    call.surely_writes = order.surely_writes && !call.doubts;
+    call.surely_writes = order.surely_writes && surely_runs(call.doubts);
+    call.likeliest_read =
+        (enum read_chance)min_u64(order.likeliest_read, chance_under(call.doubts));
     call.doubts |= use_order_doubts(&order);
     call.first_reads = order.first_reads;
     call.last_store = order.last_store ? call.first : 0;

@@ -17,12 +17,21 @@ enum pointer_use {
     USE_ESCAPED = 16, /* it went where it cannot be followed */
 };
 
+/* How likely it is that a read runs, from least to most. */
+enum read_chance {
+    CHANCE_NO_READ,
+    CHANCE_BY_DATA,
+    CHANCE_BY_ARGUMENT,
+    CHANCE_SURE,
+};
+
 /* Where in its function memory is used through a pointer. Times are those of `struct guards`. */
 struct use_order {
     uint64_t first;            /* the time of the first use, or 0 if there is none */
     const struct guard *guard; /* of that use, or NULL */
     unsigned doubts;           /* of that use */
     bool first_reads;
+    enum read_chance likeliest_read;
     uint64_t last_store; /* of a write that needs no read, unlike `+=`; or 0 */
     bool surely_writes;  /* there is a write without doubts */
 };

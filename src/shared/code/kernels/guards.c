@@ -49,7 +49,7 @@ unsigned doubts_of_condition(struct lexemes tokens, size_t start, size_t end)
         if (at < end && !spelled(word, "&&") && !spelled(word, "||"))
             continue;
 
-        unsigned origins = origins_of(tokens, start, at);
+        unsigned origins = origins_of(tokens, start, at) & (FROM_ID | FROM_MEMORY);
 
         doubts |= !origins || tests_pointer(tokens, start, at) ? GUARD_OPTION
                   : origins & FROM_MEMORY                      ? GUARD_DATA
@@ -57,6 +57,12 @@ unsigned doubts_of_condition(struct lexemes tokens, size_t start, size_t end)
         start = at + 1;
     }
     return doubts;
+}
+
+unsigned doubts_of_loop(struct lexemes tokens, size_t start, size_t end)
+{
+    return (doubts_of_condition(tokens, start, end) & GUARD_DATA) |
+           (origins_of(tokens, start, end) == FROM_ARGUMENT ? GUARD_COUNT : 0);
 }
 
 void guards_enter(struct source_scan *scan, struct guards *guards, unsigned doubts)

@@ -5,19 +5,21 @@
 #include "shared/code/kernels/scan.h"
 
 /*
- * A condition on a work-item's id, or one that counts the rounds of a loop, has none of these: it
- * is taken to hold for some work-item.
+ * A condition on a work-item's id, or one that counts a fixed number of rounds, has none of these:
+ * it is taken to hold for some work-item.
  */
 enum guard_doubt {
     GUARD_DATA = 1,    /* on what is in memory */
     GUARD_OPTION = 2,  /* on something else, such as an argument that turns a feature on */
     GUARD_OBSCURE = 4, /* a switch or a goto, which can skip a statement and run a later one */
+    GUARD_COUNT = 8,   /* a loop that has as many rounds as an argument says */
 };
 
 /* What a number may have been computed from. */
 enum value_origin {
     FROM_ID = 1,
     FROM_MEMORY = 2,
+    FROM_ARGUMENT = 4,
 };
 
 /* The code that runs under one condition. */
@@ -38,6 +40,7 @@ struct guards {
 /* Of the tokens from `start` up to `end`, by the names that are declared now. */
 unsigned origins_of(struct lexemes tokens, size_t start, size_t end);
 unsigned doubts_of_condition(struct lexemes tokens, size_t start, size_t end);
+unsigned doubts_of_loop(struct lexemes tokens, size_t start, size_t end);
 
 void guards_enter(struct source_scan *scan, struct guards *guards, unsigned doubts);
 

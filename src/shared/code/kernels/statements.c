@@ -83,7 +83,8 @@ static void define_parameter(struct c_parser *parser, struct c_parameter *parame
     struct number_graph *numbers = &parser->flow.numbers;
     struct name_binding binding = {.name = parameter->name,
                                    .type = parameter->type,
-                                   .node = node_for(parser, parameter->type)};
+                                   .node = node_for(parser, parameter->type),
+                                   .origins = FROM_ARGUMENT};
 
     slot->is_defined = true;
     parameter->node = binding.node;
@@ -184,6 +185,14 @@ static unsigned parse_condition(struct c_parser *parser, const char *end)
     return parser->has_failed ? 0 : doubts_of_condition(parser->tokens, start, parser->at - 1);
 }
 
+static unsigned parse_loop_condition(struct c_parser *parser, const char *end)
+{
+    size_t start = parser->at;
+
+    parse_until(parser, end);
+    return parser->has_failed ? 0 : doubts_of_loop(parser->tokens, start, parser->at - 1);
+}
+
 static void parse_guarded(struct c_parser *parser, unsigned doubts)
 {
     const struct guard *outer = parser->flow.guards.innermost;
@@ -210,7 +219,7 @@ static void parse_for(struct c_parser *parser)
     parse_simple_statement(parser);
     parser->flow.numbers.loops++;
 
-    unsigned doubts = parse_condition(parser, ";") & GUARD_DATA;
+    unsigned doubts = parse_loop_condition(parser, ";");
     const struct guard *outer = parser->flow.guards.innermost;
 
     /* This part runs after the body. */
@@ -278,7 +287,7 @@ static void parse_unlabelled(struct c_parser *parser)
     } else if (parser_accept(parser, "while")) {
         parser->flow.numbers.loops++;
         parser_expect(parser, "(");
-        parse_body(parser, parse_condition(parser, ")") & GUARD_DATA);
+        parse_body(parser, parse_loop_condition(parser, ")"));
         parser->flow.numbers.loops--;
     } else if (parser_accept(parser, "switch")) {
         parser_expect(parser, "(");

@@ -150,14 +150,18 @@ static void add_transfer(struct accesses *accesses, const struct operation *oper
         add_unmap(accesses, operation, &transfer, target);
     if (transfer.direction == DIRECTION_MAP || transfer.direction == DIRECTION_UNMAP)
         return;
+    accesses->buffers->transfers_mappings |= transfer.host_memory == HOST_MAPPED;
     if (transfer.direction == DIRECTION_WRITE)
         note_upload(accesses, &transfer);
     if (transfer.direction != DIRECTION_FILL && !(is_staged && source.memory == OBJECT_NONE))
         add_side(accesses, operation, source, transfer.bytes,
-                 (struct access){.needs = true, .needs_surely = true});
+                 (struct access){.needs = true,
+                                 .needs_surely = true,
+                                 .is_with_host = transfer.direction == DIRECTION_READ});
     if (!(is_staged && target.memory == OBJECT_NONE))
         add_side(accesses, operation, target, transfer.bytes,
                  (struct access){.writes = true,
+                                 .is_with_host = transfer.direction == DIRECTION_WRITE,
                                  .is_for_host = is_late && transfer.direction == DIRECTION_READ,
                                  .hash = fingerprint.hash,
                                  .hash_doubt = is_late ? DOUBT_HOST_BYTES : DOUBT_NONE});

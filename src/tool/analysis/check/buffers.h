@@ -44,6 +44,8 @@ struct buffer {
     struct access_history reads, writes;
     struct flaw **early_reads; /* groups: a kernel may have read it before anything was written */
     size_t early_read_count;
+    struct flaw *early_download; /* group: the host's last read of bytes that nothing had written */
+    struct extent downloaded;    /* by that read */
     struct sent_range *sent;
     size_t sent_count;
     struct past_access *mappings; /* the maps that have run, and whose unmaps have not */
@@ -56,7 +58,8 @@ struct buffers {
     struct flaws *flaws;
 
     bool search_gave_up;
-    bool has_wide_reach; /* some kernel may use memory that is not among its arguments */
+    bool has_wide_reach;     /* some kernel may use memory that is not among its arguments */
+    bool transfers_mappings; /* a command has had a mapping as its host memory */
     struct map by_number, blocks_by_end;
     struct map freed;            /* the call that freed each buffer while commands were held */
     struct buffer **host_backed; /* sorted by address */

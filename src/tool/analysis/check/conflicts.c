@@ -29,12 +29,47 @@ static bool surely_writes(const struct past_access *access)
     return access->by.writes && !access->may_only_read;
 }
 
+static uint64_t size_of(struct extent bytes)
+{
+    return is_empty(bytes) ? 0 : bytes.end - bytes.start;
+}
+
+/* A kernel may use only a table, or leave out a halo. So a smaller part says too little. */
+static bool meets_guess(const struct past_access *known, const struct past_access *guessed)
+{
+    struct extent common = common_part(known->core, guessed->core);
+
+    return covers(known->core, guessed->bytes) ||
+           (common.start == guessed->core.start && size_of(common) > size_of(guessed->core) / 2);
+}
+
+static bool is_same_name(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+/* Whether two launches look as if each had been given its own share of one buffer to write. */
+static bool may_share_out(const struct past_access *a, const struct past_access *b)
+{
+    bool both_fit = size_of(a->core) + size_of(b->core) <= size_of(common_part(a->bytes, b->bytes));
+
+    return (a->guess.only_stores && b->guess.only_stores) ||
+           (a->guess.updates && b->guess.updates && both_fit) ||
+           (is_same_name(a->by.kernel, b->by.kernel) &&
+            is_same_name(a->by.argument, b->by.argument) && a->guess.steering != b->guess.steering);
+}
+
 /* Whether it is more than a guess that the two touch one byte, and that one of them writes it. */
 static bool do_collide(const struct past_access *a, const struct past_access *b)
 {
-    return (surely_writes(a) || surely_writes(b)) &&
-           (overlap(a->core, b->core) || covers(a->core, b->bytes) || covers(b->core, a->bytes) ||
-            (a->launch_key && a->launch_key == b->launch_key));
+    if (!surely_writes(a) && !surely_writes(b))
+        return false;
+    if (a->launch_key && a->launch_key == b->launch_key)
+        return true;
+    if (a->guess.is_guess != b->guess.is_guess)
+        return a->guess.is_guess ? meets_guess(b, a) : meets_guess(a, b);
+    return (overlap(a->core, b->core) || covers(a->core, b->bytes) || covers(b->core, a->bytes)) &&
+           !(a->guess.is_guess && may_share_out(a, b));
 }
 
 static void report_conflict(struct buffers *buffers, enum cause cause, int64_t memory,
@@ -65,7 +100,7 @@ static void report_races(struct buffers *buffers, int64_t memory, struct access_
     history_search(history, buffers->order, access->bytes, &search);
     buffers->search_gave_up |= search.gave_up;
     for (size_t i = 0; i < search.count; i++)
-        if (!access->is_atomic || !search.found[i]->is_atomic)
+        if (!access->atomic || access->atomic != search.found[i]->atomic)
             report_conflict(buffers, CAUSE_UNORDERED, memory, search.found[i], access);
 }
 
@@ -119,6 +154,21 @@ static void report_unwritten(struct buffers *buffers, struct buffer *root,
 
     if (group && group->count == 1 && read->by.kernel && !access->needs_surely && !access->writes)
         *APPEND(root->early_reads, root->early_read_count) = group;
+    if (access->is_with_host) {
+        root->early_download = group;
+        root->downloaded = first;
+    }
+}
+
+/* A library that keeps a copy on the host fetches even a fresh buffer, before it fills that copy.
+ */
+static void excuse_download(struct buffer *root, const struct access *write)
+{
+    if (!root->early_download || !overlap(write->bytes, root->downloaded))
+        return;
+    root->early_download->sent_back +=
+        write->is_with_host && covers(write->bytes, root->downloaded);
+    root->early_download = NULL;
 }
 
 /*
@@ -167,6 +217,7 @@ static void note_write(struct buffers *buffers, struct buffer *root, const struc
 {
     if (by->kernel && access->kind == TOUCHES && root->unwritten.count)
         excuse_early_reads(root);
+    excuse_download(root, access);
     if (root->unwritten.count)
         extents_set(&root->unwritten, access->bytes, false);
     if (access->hash && !root->has_unseen_writer)
@@ -193,8 +244,26 @@ static void open_mapping(struct buffers *buffers, struct buffer *root,
         *APPEND(root->mappings, root->mapping_count) = *map;
 }
 
+static void report_early_unmap(struct buffers *buffers, const struct buffer *root,
+                               const struct past_access *map, const struct past_access *unmap)
+{
+    /* Such a pair may only bring the program's own memory up to date, or serve other commands. */
+    bool may_be_unused = root->number == OBJECT_NONE || root->has_address ||
+                         buffers->transfers_mappings || buffers->opaque_commands ||
+                         unmap->doubt == DOUBT_GATE;
+
+    buffers_report(buffers,
+                   (struct flaw){.cause = CAUSE_MAP_NOT_AWAITED,
+                                 .doubt = DOUBT_UNUSED_MAPPING,
+                                 .is_hint = may_be_unused,
+                                 .commands = {map->by, unmap->by},
+                                 .memory = root->number,
+                                 .bytes = map->bytes},
+                   map->named);
+}
+
 /* Makes the unmap an access like its map. False if that map is not known. */
-static bool close_mapping(struct buffer *root, struct past_access *unmap)
+static bool close_mapping(struct buffers *buffers, struct buffer *root, struct past_access *unmap)
 {
     struct past_access *found = NULL;
 
@@ -211,6 +280,8 @@ static bool close_mapping(struct buffer *root, struct past_access *unmap)
     unmap->core = found->core;
     unmap->doubt = either(unmap->doubt, found->doubt);
     unmap->by.writes = found->by.writes;
+    if (!(found->by.flags & COMMAND_BLOCKING) && !order_is_past(buffers->order, found->stamp))
+        report_early_unmap(buffers, root, found, unmap);
     *found = root->mappings[--root->mapping_count];
     return true;
 }
@@ -272,7 +343,8 @@ static struct past_access past_of(const struct work *work, const struct access *
                                .core = access->core,
                                .stamp = stamp,
                                .doubt = gated ? DOUBT_GATE : access->doubt,
-                               .is_atomic = access->is_atomic,
+                               .guess = access->guess,
+                               .atomic = access->atomic,
                                .may_only_read = access->may_only_read,
                                .is_for_host = access->is_for_host,
                                .named = access->named,
@@ -293,7 +365,8 @@ static void apply(struct buffers *buffers, const struct work *work, const struct
 
     if (!root)
         apply_to_missing(buffers, access, &past);
-    if (!root || is_empty(access->bytes) || (access->kind == UNMAPS && !close_mapping(root, &past)))
+    if (!root || is_empty(access->bytes) ||
+        (access->kind == UNMAPS && !close_mapping(buffers, root, &past)))
         return;
     buffer_catch_up(buffers, root);
     /* A kernel that is given memory which holds nothing yet is there to write it. */

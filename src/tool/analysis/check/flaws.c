@@ -91,6 +91,10 @@ void flaws_finish(struct flaws *flaws, bool (*matters)(const struct flaw *),
         struct flaw *group = slot->value;
         uint64_t from = group->commands[1].time, next_change;
 
+        if (group->sent_back >= group->count) {
+            group->is_hint = true;
+            group->doubt = DOUBT_SENT_BACK;
+        }
         if (!gaps->count || group->found_at < gaps->list[0].start || flaw_needs_no_history(group))
             continue;
         if (group->commands[0].function)

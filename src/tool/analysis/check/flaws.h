@@ -26,6 +26,7 @@ enum cause {
     CAUSE_SAME_HOST_BYTES,
     CAUSE_STILL_MAPPED,
     CAUSE_NEVER_UNMAPPED,
+    CAUSE_MAP_NOT_AWAITED,
     CAUSE_FREED_IN_USE,
     CAUSE_OTHER_THREAD,
     /* Misuses that one launch shows, whatever else the trace lacks: */
@@ -62,6 +63,8 @@ enum doubt {
     DOUBT_STAGING,
     DOUBT_HOST_CODE,
     DOUBT_RELEASED,
+    DOUBT_SENT_BACK,
+    DOUBT_UNUSED_MAPPING,
     DOUBT_GAP,
 };
 
@@ -93,8 +96,9 @@ struct flaw {
     /* Of the group: */
     char *block; /* on the heap: the name of the block that the first finding is in, or NULL */
     uint64_t count, longest_ns;
-    uint64_t chances;  /* how often the call was made, where that matters */
-    uint64_t found_at; /* the time of the last call that its first finding rests on */
+    uint64_t sent_back; /* how many of its findings are reads that the host then overwrote */
+    uint64_t chances;   /* how often the call was made, where that matters */
+    uint64_t found_at;  /* the time of the last call that its first finding rests on */
     uint64_t last_time, order;
     bool is_suppressed;
 };

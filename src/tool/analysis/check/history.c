@@ -36,8 +36,8 @@ static struct history_node *summed_up(struct history_node *node)
 
 static int manner_of(const struct past_access *access)
 {
-    return (int)access->doubt << 3 | access->is_atomic << 2 | access->may_only_read << 1 |
-           access->is_for_host;
+    return (int)access->doubt << 5 | access->guess.is_guess << 4 | (int)access->atomic << 2 |
+           access->may_only_read << 1 | access->is_for_host;
 }
 
 static int compare(const struct past_access *a, const struct past_access *b)

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "tool/analysis/check/flaws.h"
 #include "tool/analysis/check/order.h"
+#include "tool/analysis/check/work.h"
 
 #define HISTORY_MAX_STEPS 2048 /* the most nodes that one search visits */
 #define HISTORY_MAX_FOUND 32
@@ -16,7 +16,9 @@ struct past_access {
     struct extent bytes, core; /* as in struct access */
     struct stamp stamp;
     enum doubt doubt;
-    bool is_atomic, may_only_read, is_for_host; /* likewise */
+    struct guessed_reach guess; /* likewise, as are the next three */
+    enum atomic_use atomic;
+    bool may_only_read, is_for_host;
     int64_t named;
     uint64_t launch_key; /* as in struct work */
     struct mention by;

@@ -76,6 +76,34 @@ static bool may_be_steered(const struct judged_launch *launch, uint64_t elements
     return has_index;
 }
 
+static bool has_number_within(const struct judged_launch *launch, uint64_t least, uint64_t most)
+{
+    for (size_t i = 0; i < launch->number_count; i++)
+        if (least <= launch->numbers[i] && launch->numbers[i] <= most)
+            return true;
+    return false;
+}
+
+static struct guessed_reach guess_of(const struct judged_launch *launch,
+                                     const struct judged_argument *argument)
+{
+    const struct grid *grid = &launch->grid;
+    enum parameter_access access = argument->parameter->access;
+    uint64_t hash = hash_bytes(HASH_START, grid->offset, sizeof grid->offset);
+    /* The `n` of a test `i < n` that turns away only work-items of the last group. */
+    bool has_bound = has_number_within(launch, grid->offset[0] + busy_items(grid, 0),
+                                       grid->offset[0] + grid->global[0]);
+
+    hash = hash_bytes(hash, launch->numbers, launch->number_count * sizeof *launch->numbers);
+    return (struct guessed_reach){.is_guess =
+                                      argument->indexing == INDEXING_UNKNOWN
+                                          ? !argument->buffer->is_block
+                                          : argument->indexing == INDEXING_SOME_ITEMS && !has_bound,
+                                  .only_stores = access == ACCESS_WRITE,
+                                  .updates = access == ACCESS_READ_WRITE,
+                                  .steering = (uint32_t)(hash ^ hash >> 32)};
+}
+
 /*
  * Sets `bytes`, `core` and the need of a read. A pointer does not say where its array ends, and
  * streams often work on slices of one allocation, so it reaches one element for each work-item.
@@ -88,6 +116,7 @@ static struct access reach_of(const struct judged_launch *launch,
     uint64_t likely = likely_bytes(&launch->grid, argument->unit);
 
     access.needs = 1;
+    access.guess = guess_of(launch, argument);
     if (argument->indexing != INDEXING_UNKNOWN) {
         access.needs_surely = argument->indexing == INDEXING_EVERY_ITEM;
         access.bytes = access.core = elements_of(launch, argument, launch->grid.global[0]);
@@ -112,6 +141,11 @@ static struct access reach_of(const struct judged_launch *launch,
         else if (is_steered || launch->grid.offset[0])
             access.core = (struct extent){0};
     }
+    /* What is updated in place is seldom a small table, so each work-item probably needs its own.
+     */
+    if (argument->indexing == INDEXING_UNKNOWN && access.guess.updates &&
+        argument->parameter->habits.first_read == FIRST_READ_SURELY)
+        access.needs = max_u64(min_u64(likely, access.core.end - access.core.start), 1);
     return access;
 }
 
@@ -145,6 +179,20 @@ static bool surely_reads_first(const struct judged_argument *argument)
 
     return first_read == FIRST_READ_IF_USED ? is_changed(argument)
                                             : first_read == FIRST_READ_SURELY;
+}
+
+/* Whether all of the kernel's reads may have been passed over, as in a loop without rounds. */
+static bool may_skip_reads(const struct judged_launch *launch,
+                           const struct judged_argument *argument)
+{
+    const struct parameter *parameter = argument->parameter;
+
+    /* A kernel that updates a buffer where the data says so, as with a counter, is there to do it.
+     */
+    if (parameter->habits.reads_if == READS_IF_DATA)
+        return parameter->access == ACCESS_READ;
+    return parameter->habits.reads_if == READS_IF_ARGUMENT && has_number_within(launch, 0, 0) &&
+           !is_changed(argument);
 }
 
 static bool surely_writes(const struct judged_argument *argument)
@@ -213,7 +261,8 @@ static void set_direction(const struct judged_launch *launch,
 
     access->doubt = DOUBT_EXTENT;
     access->writes = parameter_may_write(parameter);
-    access->is_atomic = parameter->access == ACCESS_ATOMIC;
+    if (parameter->access == ACCESS_ATOMIC)
+        access->atomic = parameter->habits.first_read ? ATOMIC_UPDATES : ATOMIC_STORES;
     if (!access->writes || parameter->access != ACCESS_UNKNOWN || is_changed(argument) ||
         (argument->flags & MEMORY_WRITE_ONLY))
         return;
@@ -242,6 +291,7 @@ static void add_argument(const struct judged_launch *launch, const struct judged
         access.needs = 0;
     access.may_not_read = access.writes && (!surely_reads_first(argument) ||
                                             (is_unchanged(argument) && !access.needs_surely));
+    access.may_not_read |= may_skip_reads(launch, argument);
     access.keeps_contents = is_unchanged(argument);
     access.digested = whole.bytes;
     access.before = argument->before;

@@ -31,6 +31,9 @@ static const struct {
         "queue the unmap first"},
     [CAUSE_NEVER_UNMAPPED] = {"never-unmapped", "nothing unmaps %b after %2",
         "unmap it when the host is done with it"},
+    [CAUSE_MAP_NOT_AWAITED] = {"map-not-awaited",
+        "nothing waits for the non-blocking %1 of %b before %2",
+        "%r before using the mapping, or make the map a blocking one"},
     [CAUSE_FREED_IN_USE] = {"freed-in-use", "%2 frees buffer #%m while %1 may still use it",
         "%r before the free"},
     [CAUSE_OTHER_THREAD] = {"other-thread",
@@ -91,6 +94,8 @@ const char *doubt_text(enum doubt doubt)
         [DOUBT_STAGING] = "it seems to serve only as pinned memory for other transfers",
         [DOUBT_HOST_CODE] = "a host function in the queue may have written them in time",
         [DOUBT_RELEASED] = "a callback may have said that the first one's buffer was gone",
+        [DOUBT_SENT_BACK] = "the host then overwrites those bytes, so it may not have used them",
+        [DOUBT_UNUSED_MAPPING] = "the host itself may not have used the mapping",
         [DOUBT_GAP] = "the trace lacks a part of the run",
     };
 

@@ -17,6 +17,20 @@ struct contents {
     uint64_t view; /* 0 for the plain bytes; else it stands for a type whose padding is left out */
 };
 
+/* Two accesses of one such kind give the same result in either order. */
+enum atomic_use {
+    ATOMIC_NOT,
+    ATOMIC_UPDATES, /* as atomic_add() does */
+    ATOMIC_STORES,  /* it begins by storing a value, whatever was there */
+};
+
+/* What is known of an access whose `core` rests only on the number of work-items. */
+struct guessed_reach {
+    bool is_guess;
+    bool only_stores, updates; /* as the source shows */
+    uint32_t steering;         /* a hash of the launch's integer arguments and global offset */
+};
+
 /* What a command does to a range of a root. */
 struct access {
     enum access_kind kind;
@@ -24,11 +38,13 @@ struct access {
     int64_t named;       /* the buffer or the block that the command was given, or else the root */
     struct extent bytes; /* all that it may touch */
     struct extent core;  /* what there is good reason to think that it does touch; may be empty */
+    struct guessed_reach guess;
+    enum atomic_use atomic;
     enum doubt doubt;
     const char *argument;
     bool writes;
     bool may_only_read;  /* `writes` is set only because nothing rules that out */
-    bool is_atomic;      /* it only updates the bytes atomically */
+    bool is_with_host;   /* it is the device's side of a transfer to or from the host */
     bool is_for_host;    /* it delivers bytes to the host after its call has returned */
     bool may_be_mapped;  /* the command may use a mapping, as the host does */
     bool keeps_contents; /* digests show that it did not write after all */

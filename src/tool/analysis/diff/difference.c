@@ -2,6 +2,7 @@
 #include "tool/analysis/diff/difference.h"
 
 #include "tool/analysis/diff/evidence.h"
+#include "tool/analysis/diff/readings.h"
 #include "tool/analysis/diff/stains.h"
 #include "util/alloc.h"
 
@@ -30,7 +31,10 @@ struct follower {
     struct stains stains;
     struct map writers;    /* by memory: the site of the transfer that wrote it last */
     struct stains dropped; /* of memory that was released since the last launch */
-    size_t next_transfer[2];
+    struct stains kept;    /* of inputs that differ, though no launch's results do */
+    struct readings readings;
+    struct pairing last_compared;
+    size_t next_transfer;             /* of the second run */
     struct difference_group unproven; /* the first faint stain that may have had an effect */
     uint64_t sequence, host_reads;
     bool sees_all_uses;
@@ -128,21 +132,62 @@ static void settle(struct follower *follower, const struct stain *stain,
     }
 }
 
-/* Whether the first run's host got the same bytes at this point. Call it for each read in turn. */
-static bool was_read_alike(struct follower *follower, const struct run_transfer *read)
+/* The host reads an input that differed, and that the launches have left as it was. */
+static void read_kept_input(struct follower *follower, const struct stain *stain, uint32_t site)
 {
-    struct records *transfers = &follower->search->runs[0].transfers;
-
-    while (follower->next_transfer[0] < transfers->count) {
-        const struct run_transfer *other = records_get(transfers, follower->next_transfer[0]).data;
-
-        if (other->position > read->position)
-            break;
-        follower->next_transfer[0]++;
-        if (other->position == read->position && !other->target.memory)
-            return read->hash && read->hash == other->hash;
+    if (!stain->is_faint) {
+        settle(follower, stain, EFFECT_HOST, site);
+        return;
     }
-    return false;
+
+    struct run_launch *launch =
+        run_load_launch(&follower->search->runs[1], stain->origin.pairing.launches[1]);
+
+    caveats_add(&follower->search->doubts, launch->kernel, launch->number,
+                launch->arguments[stain->origin.argument].name,
+                "the host reads back its own difference, perhaps in lanes or members that it "
+                "never set");
+    free(launch);
+}
+
+/* A read has no launch of its own, so its difference is placed after the last one. */
+static void blame_read(struct follower *follower, const struct run_transfer reads[static 2])
+{
+    struct difference_search *search = follower->search;
+    struct stain stain = {.group = xzalloc(sizeof *stain.group),
+                          .origin = {.kind = DIFFERS_IN_READ,
+                                     .pairing = follower->last_compared,
+                                     .argument = WHOLE_LAUNCH,
+                                     .doubtful_input = WHOLE_LAUNCH,
+                                     .sequence = ++follower->sequence,
+                                     .matched = search->matched,
+                                     .writer_site = (uint32_t)(uintptr_t)map_get(
+                                         &follower->writers, reads[1].source.memory)}};
+
+    memcpy(stain.group->reads, reads, sizeof stain.group->reads);
+    *APPEND(search->groups, search->group_count) = stain.group;
+    settle(follower, &stain, EFFECT_HOST, reads[1].site);
+}
+
+static void follow_read(struct follower *follower, const struct run_transfer *read)
+{
+    struct run_transfer reads[2] = {[1] = *read};
+    enum reading reading = readings_compare(&follower->readings, read, &reads[0]);
+    struct run_range source = read->source;
+
+    follower->host_reads++;
+    for (const struct stain *stain = NULL; (stain = stains_next(&follower->stains, source, stain));)
+        if (!stain->is_faint || reading != READING_ALIKE)
+            settle(follower, stain, EFFECT_HOST, read->site);
+    for (const struct stain *stain = NULL; (stain = stains_next(&follower->kept, source, stain));)
+        if (reading >= READING_DIFFERS ||
+            (reading == READING_UNKNOWN && source.start <= stain->range.start &&
+             stain->range.end <= source.end))
+            read_kept_input(follower, stain, read->site);
+    /* After another difference, the host may have had its reasons. */
+    if (reading == READING_MISPLACED && follower->sees_all_uses && follower->search->compared &&
+        !follower->has_answer && !follower->rounding_escaped)
+        blame_read(follower, reads);
 }
 
 static void follow_transfer(struct follower *follower, const struct run_transfer *transfer)
@@ -150,15 +195,11 @@ static void follow_transfer(struct follower *follower, const struct run_transfer
     struct run_range source = transfer->source, target = transfer->target;
 
     if (!target.memory) {
-        bool is_alike = was_read_alike(follower, transfer);
-
-        follower->host_reads++;
-        for (const struct stain *stain = NULL;
-             (stain = stains_next(&follower->stains, source, stain));)
-            if (!stain->is_faint || !is_alike)
-                settle(follower, stain, EFFECT_HOST, transfer->site);
+        follow_read(follower, transfer);
         return;
     }
+    readings_feed_write(&follower->readings, transfer);
+    stains_copy(&follower->kept, source, target, transfer->has_gaps);
     for (const struct stain *stain = NULL;
          transfer->is_release && (stain = stains_next(&follower->stains, target, stain));)
         stains_add(&follower->dropped, stain);
@@ -172,9 +213,8 @@ static void follow_transfers(struct follower *follower, uint64_t index)
 {
     struct records *transfers = &follower->search->runs[1].transfers;
 
-    for (; follower->next_transfer[1] < transfers->count; follower->next_transfer[1]++) {
-        const struct run_transfer *transfer =
-            records_get(transfers, follower->next_transfer[1]).data;
+    for (; follower->next_transfer < transfers->count; follower->next_transfer++) {
+        const struct run_transfer *transfer = records_get(transfers, follower->next_transfer).data;
 
         if (transfer->position > index)
             break;
@@ -361,6 +401,26 @@ static void count_blameless(struct follower *follower)
     }
 }
 
+/* An input that differs and takes no blame is still there afterwards, for the host to read. */
+static void keep_inputs(struct follower *follower)
+{
+    const struct run_launch *launch = subject(follower);
+
+    for (size_t i = 0; i < launch->count; i++) {
+        const struct run_argument *argument = &launch->arguments[i];
+        const struct argument_match *match = &follower->pair.matches[i];
+        const struct suspect *suspect = &follower->suspects[i];
+        struct stain stain = suspect->stain;
+
+        stain.range = run_argument_range(argument);
+        stain.is_faint = argument->element.lanes > 1 || argument->element.scalar == SCALAR_UNKNOWN;
+        if (match->at[1] == CONTENTS_EQUAL || match->at[1] == CONTENTS_EQUAL_WHERE_WRITTEN)
+            stains_clear(&follower->kept, stain.range);
+        else if (match->at[0] == CONTENTS_DIFFER && !suspect->is_inherited && !suspect->is_blamed)
+            stains_add(&follower->kept, &stain);
+    }
+}
+
 static void examine_contents(struct follower *follower)
 {
     const struct launch_pair *pair = &follower->pair;
@@ -370,6 +430,7 @@ static void examine_contents(struct follower *follower)
     enum suspicion highest = SUSPICION_NONE;
 
     follower->search->compared++;
+    follower->last_compared = follower->pairing;
     if (follower->capacity < launch->count) {
         follower->capacity = launch->count;
         follower->suspects =
@@ -397,6 +458,7 @@ static void examine_contents(struct follower *follower)
         follower->suspects[i].is_blamed =
             blames_arguments && follower->suspects[i].level == highest;
     count_blameless(follower);
+    keep_inputs(follower);
     if (blames_arguments)
         blame_arguments(follower, result);
     else if (differs || result != WHOLE_LAUNCH)
@@ -439,6 +501,7 @@ static void examine(struct follower *follower)
     }
     pair_compare(&follower->pair, &follower->search->comparer, false);
     (follower->pair.differs_in_shape ? examine_shape : examine_contents)(follower);
+    readings_feed_launch(&follower->readings, &follower->pair);
     for (size_t i = 0; launches[1] && i < launches[1]->count; i++)
         if (run_argument_was_changed(&launches[1]->arguments[i]))
             map_set(&follower->writers, launches[1]->arguments[i].memory, NULL);
@@ -506,6 +569,7 @@ void differences_find(struct difference_search *search)
                                     search->runs[1].shows_all_uses && !search->incomplete};
     struct matcher *matcher = matcher_new(search->runs, &search->comparer);
 
+    readings_start(&follower.readings, search->runs);
     search->devices_differ = runs_differ_in_devices(search->runs);
     /* Where uses are followed, an earlier difference may yet turn out to have an effect. */
     while ((search->wants_all || follower.sees_all_uses || !follower.has_answer) &&
@@ -523,6 +587,8 @@ void differences_find(struct difference_search *search)
     text_free(&follower.key);
     stains_free(&follower.stains);
     stains_free(&follower.dropped);
+    stains_free(&follower.kept);
+    readings_free(&follower.readings);
     map_free(&follower.writers, NULL);
     free(follower.pair.matches);
     free(follower.suspects);

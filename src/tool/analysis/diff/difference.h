@@ -6,6 +6,7 @@
  * A difference begins at a launch: in what the host gave it, or in the results that it made of
  * equal inputs. If the launch's results are equal, the difference ends there. Otherwise the results
  * are stained (stains.h), until a later launch or the host uses them, or they are overwritten.
+ * The host's reads are compared too (readings.h), for the differences that no launch shows.
  */
 #pragma once
 
@@ -57,8 +58,9 @@ struct difference_group {
     bool was_harmless;                   /* some launch had equal results in spite of it */
 
     enum difference_effect effect;
-    struct difference effective; /* the first that had an effect */
-    uint32_t reached;            /* the site of EFFECT_HOST, or the launch of EFFECT_LAUNCH */
+    struct difference effective;  /* the first that had an effect */
+    uint32_t reached;             /* the site of EFFECT_HOST, or the launch of EFFECT_LAUNCH */
+    struct run_transfer reads[2]; /* of DIFFERS_IN_READ, in each run */
 };
 
 struct difference_search {

@@ -15,7 +15,7 @@ static const char *const kind_names[] = {
     [DIFFERS_IN_PRESENCE] = "presence", [DIFFERS_IN_NAME] = "name",
     [DIFFERS_IN_GEOMETRY] = "geometry", [DIFFERS_IN_ARGUMENT] = "argument",
     [DIFFERS_IN_INPUT] = "input",       [DIFFERS_IN_END] = "end",
-    [DIFFERS_IN_OUTPUT] = "output",
+    [DIFFERS_IN_OUTPUT] = "output",     [DIFFERS_IN_READ] = "read",
 };
 
 static const char *const verdicts[] = {
@@ -26,6 +26,8 @@ static const char *const verdicts[] = {
     [DIFFERS_IN_INPUT] = "The kernel was fed other data: look at what wrote this buffer last.",
     [DIFFERS_IN_END] = "It had the same arguments and inputs, and ended in only one run.",
     [DIFFERS_IN_OUTPUT] = "It had the same arguments and inputs, so this kernel is at fault.",
+    [DIFFERS_IN_READ] =
+        "The launches agree: look at the places and values of the host's reads, copies and fills.",
 };
 
 static const char *const effect_names[] = {
@@ -76,6 +78,12 @@ static const char *site_text(const struct shown_difference *shown, uint32_t id)
     const struct site *site = run_site(shown->run, id);
 
     return site ? site->text : NULL;
+}
+
+static uint32_t site_of(const struct shown_difference *shown)
+{
+    return shown->difference->kind == DIFFERS_IN_READ ? shown->group->reads[1].site
+                                                      : shown->subject->site;
 }
 
 static const char *argument_name(const struct shown_difference *shown, size_t index)
@@ -254,11 +262,32 @@ static void add_reservations(struct text *out, const struct shown_difference *sh
                           : "This is uncertain: the buffer is not known to be fully written.");
 }
 
+static void add_reads(struct text *out, const struct shown_difference *shown,
+                      char *const names[static 2])
+{
+    for (size_t i = 0; i < 2; i++) {
+        const struct run_transfer *read = &shown->group->reads[i];
+
+        add_around(out, "    ", names[i], ": ");
+        text_printf(out, "%" PRIu64 " bytes from offset %" PRIu64 " have hash %016" PRIx64 "\n",
+                    read->source.end - read->source.start, read->source.start, read->hash);
+    }
+    add_around(out, "    read by ", site_text(shown, site_of(shown)), "\n");
+    site_add_stack(out, "      ", run_site(shown->run, site_of(shown)));
+    add_around(out, "    last written by ", site_text(shown, shown->difference->writer_site), "\n");
+    site_add_stack(out, "      ", run_site(shown->run, shown->difference->writer_site));
+    add_line(out, verdicts[DIFFERS_IN_READ]);
+}
+
 static void add_detail(struct text *out, const struct shown_difference *shown,
                        char *const names[static 2])
 {
     const struct difference *difference = shown->difference;
 
+    if (difference->kind == DIFFERS_IN_READ) {
+        add_reads(out, shown, names);
+        return;
+    }
     for (size_t i = 0; i < 2; i++) {
         add_around(out, "    ", names[i], ": ");
         add_side(out, shown, i);
@@ -286,7 +315,12 @@ static void add_detail(struct text *out, const struct shown_difference *shown,
 
 static void add_place(struct text *out, const struct shown_difference *shown)
 {
+    bool is_read = shown->difference->kind == DIFFERS_IN_READ;
+
+    text_add(out, is_read ? "what the host reads after " : "");
     render_numbered(out, shown->subject->number, shown->subject->kernel);
+    if (is_read)
+        return;
     add_around(out, ", argument ", argument_name(shown, shown->difference->argument), "");
     text_printf(out, ", %s the launch", is_after(shown->difference) ? "after" : "before");
 }
@@ -325,7 +359,7 @@ static void add_other(struct text *out, const struct shown_difference *shown)
     add_place(out, shown);
     if (kind < DIFFERS_IN_ARGUMENT || kind == DIFFERS_IN_END)
         text_printf(out, ", in its %s", kind_names[kind]);
-    add_around(out, ", at ", site_text(shown, shown->subject->site), "");
+    add_around(out, ", at ", site_text(shown, site_of(shown)), "");
     text_add(out, shown->group->nature == NATURE_ROUNDING ? ": it may be rounding, and " : ": it ");
     add_effect(out, shown);
     add_repeats(out, shown);
@@ -435,7 +469,7 @@ static void add_difference_json(struct text *out, const char *key,
     json_string(out, "when", is_after(shown.difference) ? "after" : "before");
     json_string(out, "what", kind_names[shown.difference->kind]);
     json_bool(out, "certain", is_certain(&shown));
-    site_add_json(out, run_site(shown.run, shown.subject->site));
+    site_add_json(out, run_site(shown.run, site_of(&shown)));
     json_string(out, "written_at", site_text(&shown, shown.difference->writer_site));
     json_string(out, "effect",
                 group->nature == NATURE_INHERITED ? "inherited" : effect_names[group->effect]);

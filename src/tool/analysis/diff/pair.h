@@ -34,6 +34,7 @@ enum difference_kind {
     DIFFERS_IN_INPUT,
     DIFFERS_IN_END,
     DIFFERS_IN_OUTPUT,
+    DIFFERS_IN_READ, /* not of a launch: what the host read after it */
     DIFFERS_NOT,
 };
 

@@ -61,9 +61,10 @@ struct run_range {
 struct run_transfer {
     uint64_t position; /* the number of launches before it */
     struct run_range source, target;
-    uint64_t hash; /* of what the host got, or 0 */
+    uint64_t hash; /* of what the host got or sent, or 0 */
     uint32_t site;
-    bool has_gaps;   /* it leaves some bytes of `target` as they are */
+    bool has_gaps; /* it leaves some bytes of `target` as they are */
+    bool is_fill;
     bool is_release; /* of `target` */
 };
 

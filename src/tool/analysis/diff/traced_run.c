@@ -239,8 +239,9 @@ static void add_transfer(struct traced_run *traced, const struct operation *oper
     struct run_transfer transfer = {
         .source = range_of(event, moved.source, moved.source_offset, moved.source_extent),
         .target = range_of(event, moved.target, moved.target_offset, moved.target_extent),
-        .hash = hashed && moved.direction != DIRECTION_WRITE ? named_number(hashed, "hash") : 0,
+        .hash = hashed ? named_number(hashed, "hash") : 0,
         .site = moved.site,
+        .is_fill = moved.direction == DIRECTION_FILL,
         .has_gaps = moved.target_extent != moved.bytes || moved.direction == DIRECTION_UNMAP};
     uint64_t mapped = (moved.direction == DIRECTION_MAP ? transfer.source : transfer.target).memory;
     uintptr_t marks = marks_of(traced, mapped);
@@ -255,8 +256,10 @@ static void add_transfer(struct traced_run *traced, const struct operation *oper
         keep_transfer(traced, transfer);
 }
 
-static void add_allocation(struct traced_run *traced, const struct event *event)
+static void add_allocation(struct traced_run *traced, const struct operation *operation,
+                           const struct event *event)
 {
+    const struct event *hashed = operation_part(operation, &fingerprint_schema);
     struct allocate_event made;
 
     event_decode(event, &made);
@@ -272,7 +275,10 @@ static void add_allocation(struct traced_run *traced, const struct event *event)
     if (mark)
         map_set(&traced->memories, range.memory, (void *)(marks_of(traced, range.memory) | mark));
     if (!is_part && range.memory && (made.flags & MEMORY_COPIES_HOST_POINTER))
-        keep_transfer(traced, (struct run_transfer){.target = range, .site = made.site});
+        keep_transfer(traced,
+                      (struct run_transfer){.target = range,
+                                            .hash = hashed ? named_number(hashed, "hash") : 0,
+                                            .site = made.site});
 }
 
 static void add_release(struct traced_run *traced, const struct event *event)
@@ -304,7 +310,7 @@ static void add_part(struct traced_run *traced, const struct operation *operatio
         event_decode(event, &command);
         traced->hides_uses |= command.kind == COMMAND_OTHER || command.kind == COMMAND_BATCH;
     } else if (event_is(event, &allocate_schema)) {
-        add_allocation(traced, event);
+        add_allocation(traced, operation, event);
     } else if (event_is(event, &release_schema)) {
         add_release(traced, event);
     }
