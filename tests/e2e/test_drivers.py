@@ -103,5 +103,5 @@ def test_a_loader_or_a_cuda_driver_that_does_not_load(cases):
 
 
 def test_a_cuda_driver_without_a_device(double):
-    assert "libcuda.so.1 loads, but offers no device (CUDA_ERROR_NO_DEVICE)" in flyrec(
-        "doctor", env=NO_CUDA).stdout
+    assert "libcuda.so.1 loads, but offers no device (CUDA_ERROR_NO_DEVICE)" in " ".join(
+        flyrec("doctor", env=NO_CUDA).stdout.split())

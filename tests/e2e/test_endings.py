@@ -12,7 +12,7 @@ from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, fields_of, flyrec
                      stat, wait_until, without_sites, without_summary)
 
 ENDINGS = program("endings")
-SET_UP_EVENTS = 23  # of the scenario "floods", without the sites, which depend on the compiler
+SET_UP_EVENTS = 24  # of the scenario "floods", without the sites, which depend on the compiler
 
 
 def last_call():

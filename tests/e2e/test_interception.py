@@ -73,8 +73,8 @@ def test_every_function_of_the_headers_is_exported_and_little_else():
     exported = set(run("nm", "-D", "--defined-only", "-j", PRELOAD).stdout.split())
     assert len(declared) > 100 and declared <= exported
     assert {name for name in exported if not re.match("c[lu][A-Z]|flyrec_", name)} == {
-        "dlsym", "InitializeInjectionNvtx2", "__asan_default_options", "execl", "execle", "execlp",
-        "execv", "execve", "execvp", "execvpe", "fexecve", "posix_spawn", "posix_spawnp"}
+        "dlsym", "dlclose", "InitializeInjectionNvtx2", "__asan_default_options", "execl", "execle",
+        "execlp", "execv", "execve", "execvp", "execvpe", "fexecve", "posix_spawn", "posix_spawnp"}
 
 
 @pytest.mark.parametrize("library", [PRELOAD, LIBRARY])
@@ -150,7 +150,8 @@ def test_the_compilers_children_on_a_cold_cache_leave_the_trace_alone(tmp_path):
 
 def test_a_call_site_names_the_line():
     record(SAXPY)
-    site, = [s for s in fields_of("site") if s["site"] == fields_of("launch")[0]["site"]]
+    sites = {site["site"]: site for site in fields_of("site")}
+    site = sites[sites[fields_of("launch")[0]["site"]]["frames"][0]]
     assert site["build_id"] in run("readelf", "-n", site["module"]).stdout
     place = run("addr2line", "-e", site["module"], hex(site["address"] - 1)).stdout.split()[0]
     path, number = place.split(":")

@@ -115,6 +115,21 @@ def test_new_sites_without_end_take_bounded_memory(policy):
     assert_equal_to_traceback(last, 1)
 
 
+def test_sites_come_back_from_the_readers_temporary_file():
+    write("many.py", "import call_trees\n"
+          "def first(): call_trees.allocate()\n"
+          "first()\n"
+          "for i in range(25000):\n"
+          "    exec(compile('call_trees.opencl.clFinish(None)', f'{i}.py', 'exec'))\n"
+          "def last(): call_trees.allocate()\n"
+          "last()\n")
+    record(PYTHON, "-B", "many.py", env={"PYTHONPATH": str(DRIVERS)})
+    found = buffers("--stacks")
+    assert [[frame[::2] for frame in python_frames(found[size])[1:]] for size in (1, 2)] == [
+        [["first", 2], ["<module>", 3]], [["last", 6], ["<module>", 7]]]
+    assert found[1]["frames"][0] == found[2]["frames"][0] and found[1]["frames"][0]["address"]
+
+
 def assert_stacks_as_printed(printed, least):
     found = buffers()
     assert len(printed.splitlines()) >= least
@@ -169,10 +184,12 @@ def test_typed_code_is_the_users_and_an_entry_script_is_not(project):
     assert buffers()[1]["site"] == "f (<string>:2)"
     write("venv/bin/tool", "import call_trees\ncall_trees.allocate()\n")
     record(PYTHON, "-B", "venv/bin/tool", env=project)
+    assert buffers()[1]["site"] == "<module> (tool:2)"
+    os.symlink(PYTHON, "venv/bin/python3")
     assert buffers()[1]["site"].startswith("allocate (call_trees.py:")
 
 
-@pytest.mark.parametrize("options", ["-g -O0", "-g -O2", "-O0"])
+@pytest.mark.parametrize("options", ["-g -O0", "-g -O2", "-g -O2 -gsplit-dwarf", "-O0"])
 def test_the_site_in_cpp_is_past_the_headers(options):
     write("include/CL/binding.hpp",
           "#define CL_TARGET_OPENCL_VERSION 120\n#include <CL/cl.h>\n"
@@ -195,3 +212,40 @@ def test_the_site_in_cpp_is_past_the_headers(options):
             ("main::<lambda> (app.cpp:5)", ["main::<lambda>", "main"])]
     else:
         assert re.fullmatch(r"app::make\(\) \(app\+0x\w+\)", found[1]["site"])
+
+
+def build_library(name, *options, line=2):
+    write(f"{name}.c",
+          "void *clCreateBuffer(void *, long, long, void *, void *);" + "\n" * (line - 1) +
+          f"static void *{name}(void *context, long size)"
+          " { return clCreateBuffer(context, 0, size, 0, 0); }\n"
+          f"void *allocate(void *context, long size) {{ return {name}(context, size); }}\n")
+    run("gcc", "-g", "-shared", "-fPIC", *options, f"{name}.c", "-o", f"{name}.so", "-lOpenCL")
+
+
+def load(paths):
+    return record(program("stacks"), "libraries", env={"LIBRARIES": paths}).stdout.split()
+
+
+def test_libraries_that_are_loaded_in_turn_by_relative_paths():
+    build_library("first")
+    build_library("other")
+    addresses = load("./first.so ./other.so")
+    assert addresses[0] == addresses[1]
+    assert [buffers()[size]["site"] for size in (1, 2)] == [
+        "first (first.c:2)", "other (other.c:2)"]
+    assert buffers()[1]["module"] == f"{os.getcwd()}/first.so"
+
+
+def test_a_module_without_a_build_id_is_known_by_its_time():
+    build_library("first", "-Wl,--build-id=none")
+    load("./first.so")
+    assert buffers()[1]["site"] == "first (first.c:2)"
+    build_library("first", "-Wl,--build-id=none", line=5)
+    assert buffers()[1]["frames"][0]["function"] != "first"
+    assert "first.so has been built again" in flyrec("leaks", status=None).stderr
+
+
+def test_a_child_that_was_forked_while_the_loader_was_locked():
+    record(program("stacks"), "forks_in_loader")
+    assert "forks_in_loader" in functions(buffers()[1])

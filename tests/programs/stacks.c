@@ -5,9 +5,13 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #define MAX_DEPTH 12
 #define FRAME __attribute__((noinline))
@@ -147,5 +151,60 @@ static void embeds(void)
     STAY();
 }
 
-const struct scenario scenarios[] = {
-    {"trees", trees}, {"strange", strange}, {"embeds", embeds}, {NULL}};
+/* Loads, calls and unloads each library of $LIBRARIES, and prints where its function was. */
+static void libraries(void)
+{
+    char folder[PATH_MAX];
+
+    set_up();
+    REQUIRE(getcwd(folder, sizeof folder));
+    for (char *paths = getenv("LIBRARIES"), *path; (path = strsep(&paths, " "));) {
+        void *library = dlopen(path, RTLD_NOW), *function = dlsym(library, "allocate");
+
+        REQUIRE(library && function && chdir("/") == 0);
+        printf("%p\n", function);
+        REQUIRE(((void *(*)(cl_context, size_t))function)(context, next_size++));
+        REQUIRE(dlclose(library) == 0 && chdir(folder) == 0);
+    }
+}
+
+static pthread_barrier_t turn;
+
+static int hold_lock(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)module, (void)size, (void)unused;
+    pthread_barrier_wait(&turn);
+    pthread_barrier_wait(&turn);
+    return 1;
+}
+
+static void *in_loader(void *unused)
+{
+    dl_iterate_phdr(hold_lock, NULL);
+    return unused;
+}
+
+static void forks_in_loader(void)
+{
+    pthread_t thread;
+    int status;
+
+    set_up();
+    REQUIRE(clReleaseMemObject(clCreateBuffer(context, 0, 2, NULL, NULL)) == CL_SUCCESS);
+    pthread_barrier_init(&turn, NULL, 2);
+    REQUIRE(pthread_create(&thread, NULL, in_loader, NULL) == 0);
+    pthread_barrier_wait(&turn);
+    if (fork() == 0) {
+        allocate();
+        _exit(0);
+    }
+    pthread_barrier_wait(&turn);
+    REQUIRE(pthread_join(thread, NULL) == 0 && wait(&status) > 0 && status == 0);
+}
+
+const struct scenario scenarios[] = {{"trees", trees},
+                                     {"strange", strange},
+                                     {"embeds", embeds},
+                                     {"libraries", libraries},
+                                     {"forks_in_loader", forks_in_loader},
+                                     {NULL}};

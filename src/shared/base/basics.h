@@ -107,12 +107,17 @@ static inline size_t hash_slot(uint64_t key, size_t mask)
     return (size_t)((key * 0x9e3779b97f4a7c15ull) >> 32) & mask;
 }
 
+static inline uint64_t ns_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
 
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return ns_of(now);
 }
 
 /* Why something failed, as one line for the user. Needs no allocation. */

@@ -47,8 +47,7 @@ bool member_from_metadata(struct member *member, const struct metadata *metadata
                                                                           : META_START_NS),
         .command = digest_of_all(metadata, META_ARGUMENT),
         .start = metadata_number(metadata, META_START_REALTIME_NS),
-        .written =
-            (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec,
+        .written = ns_of(status->st_mtim),
         .knows_job = metadata_has(metadata, META_JOB_SIZE),
     };
     member->end = max_u64(member->start, metadata_number(metadata, META_END_REALTIME_NS));
@@ -73,7 +72,7 @@ struct link {
     uint64_t distance; /* between their starts */
 };
 
-struct grouping {
+struct job_search {
     struct member *members;
     size_t count;
     struct member_set *groups;
@@ -93,7 +92,7 @@ uint64_t member_start_by_file(const struct member *member)
     return excess(member->written, member->end - member->start);
 }
 
-static void add_link(struct grouping *grouping, struct member *a, struct member *b)
+static void add_link(struct job_search *search, struct member *a, struct member *b)
 {
     uint64_t by_clock = max_u64(excess(a->start, b->end), excess(b->start, a->end));
     uint64_t by_file = max_u64(excess(member_start_by_file(a), b->written),
@@ -104,9 +103,9 @@ static void add_link(struct grouping *grouping, struct member *a, struct member 
 
     /* Jobs likely end between an old and a new trace, or where the rank numbers go back. */
     if (cost &&
-        (grouping->is_rerun ? a->is_replaced != b->is_replaced : a_is_first != (a->rank < b->rank)))
+        (search->is_rerun ? a->is_replaced != b->is_replaced : a_is_first != (a->rank < b->rank)))
         cost += LIKELY_END_NS;
-    *APPEND(grouping->links, grouping->link_count) = (struct link){
+    *APPEND(search->links, search->link_count) = (struct link){
         .a = a,
         .b = b,
         .pause = on_one_host ? by_clock : min_u64(by_clock, by_file),
@@ -144,17 +143,17 @@ static int by_writing(const void *first, const void *second)
 }
 
 /* Comparing all pairs would take too long for thousands of ranks. */
-static void link_neighbours(struct grouping *grouping, int (*order)(const void *, const void *))
+static void link_neighbours(struct job_search *search, int (*order)(const void *, const void *))
 {
-    struct member **sorted = xzalloc(grouping->count * sizeof *sorted);
+    struct member **sorted = xzalloc(search->count * sizeof *sorted);
 
-    for (size_t i = 0; i < grouping->count; i++)
-        sorted[i] = &grouping->members[i];
-    qsort(sorted, grouping->count, sizeof *sorted, order);
-    for (size_t i = 1, last_to_end = 0; i < grouping->count; i++) {
-        add_link(grouping, sorted[last_to_end], sorted[i]);
+    for (size_t i = 0; i < search->count; i++)
+        sorted[i] = &search->members[i];
+    qsort(sorted, search->count, sizeof *sorted, order);
+    for (size_t i = 1, last_to_end = 0; i < search->count; i++) {
+        add_link(search, sorted[last_to_end], sorted[i]);
         for (size_t k = excess(i, NEIGHBOURS); k < i; k++)
-            add_link(grouping, sorted[k], sorted[i]);
+            add_link(search, sorted[k], sorted[i]);
         last_to_end = sorted[i]->end > sorted[last_to_end]->end ? i : last_to_end;
     }
     free(sorted);
@@ -221,10 +220,10 @@ static size_t job_of(struct member *members, const struct member *member)
     return job;
 }
 
-static void try_to_join(struct grouping *grouping, const struct link *link)
+static void try_to_join(struct job_search *search, const struct link *link)
 {
-    struct member_set *a = &grouping->groups[job_of(grouping->members, link->a)];
-    struct member_set *b = &grouping->groups[job_of(grouping->members, link->b)];
+    struct member_set *a = &search->groups[job_of(search->members, link->a)];
+    struct member_set *b = &search->groups[job_of(search->members, link->b)];
     struct member_set *small = a->by_rank.count < b->by_rank.count ? a : b,
                       *large = small == a ? b : a;
     bool has_overlap = a->has_overlap || b->has_overlap;
@@ -238,7 +237,7 @@ static void try_to_join(struct grouping *grouping, const struct link *link)
     large->known = large->known ? large->known : small->known;
     large->highest_rank = max_u64(a->highest_rank, b->highest_rank);
     large->has_overlap = has_overlap || (!link->pause && link->a->rank != link->b->rank);
-    grouping->members[small - grouping->groups].job = (size_t)(large - grouping->groups);
+    search->members[small - search->groups].job = (size_t)(large - search->groups);
     small->by_rank = (struct map){0};
 }
 
@@ -252,34 +251,34 @@ static bool ended_later(const struct member *a, const struct member *b)
 
 size_t members_group(struct member *members, size_t count)
 {
-    struct grouping grouping = {
-        .members = members, .count = count, .groups = xzalloc(count * sizeof *grouping.groups)};
+    struct job_search search = {
+        .members = members, .count = count, .groups = xzalloc(count * sizeof *search.groups)};
     const struct member *last = members;
     size_t replaced = 0;
 
     for (size_t i = 0; i < count; i++) {
         members[i].job = i;
-        grouping.groups[i] = (struct member_set){.known = members[i].knows_job ? &members[i] : NULL,
-                                                 .highest_rank = members[i].rank};
-        map_set(&grouping.groups[i].by_rank, members[i].rank, &members[i]);
+        search.groups[i] = (struct member_set){.known = members[i].knows_job ? &members[i] : NULL,
+                                               .highest_rank = members[i].rank};
+        map_set(&search.groups[i].by_rank, members[i].rank, &members[i]);
         replaced += members[i].is_replaced;
     }
-    grouping.is_rerun = 2 * replaced == count;
-    link_neighbours(&grouping, by_start);
-    link_neighbours(&grouping, by_id);
-    link_neighbours(&grouping, by_writing);
-    if (grouping.links) {
-        qsort(grouping.links, grouping.link_count, sizeof *grouping.links, by_cost);
-        for (size_t i = 0; i < grouping.link_count; i++)
-            try_to_join(&grouping, &grouping.links[i]);
+    search.is_rerun = 2 * replaced == count;
+    link_neighbours(&search, by_start);
+    link_neighbours(&search, by_id);
+    link_neighbours(&search, by_writing);
+    if (search.links) {
+        qsort(search.links, search.link_count, sizeof *search.links, by_cost);
+        for (size_t i = 0; i < search.link_count; i++)
+            try_to_join(&search, &search.links[i]);
     }
     for (size_t i = 0; i < count; i++) {
         members[i].job = job_of(members, &members[i]);
         if (!members[i].is_replaced && (last->is_replaced || ended_later(&members[i], last)))
             last = &members[i];
-        map_free(&grouping.groups[i].by_rank, NULL);
+        map_free(&search.groups[i].by_rank, NULL);
     }
-    free(grouping.groups);
-    free(grouping.links);
+    free(search.groups);
+    free(search.links);
     return last->job;
 }

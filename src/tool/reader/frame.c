@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/frame.h"
 
+#include "shared/base/affix.h"
 #include "util/alloc.h"
 #include "util/paths.h"
 
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 
 #define LONG_FUNCTION 48
+#define ANONYMOUS "(anonymous namespace)::"
 
 /* Leaves out what stands between the brackets. False if they do not pair, as in `operator<`. */
 static bool add_without_brackets(struct text *out, const char *function)
@@ -15,7 +17,9 @@ static bool add_without_brackets(struct text *out, const char *function)
     size_t depth = 0;
 
     for (const char *at = function; *at; at++) {
-        if (*at == '<' || *at == '(') {
+        if (!depth && starts_with(at, ANONYMOUS)) {
+            at += strlen(ANONYMOUS) - 1;
+        } else if (*at == '<' || *at == '(') {
             if (depth++ == 0)
                 text_add(out, *at == '<' ? "<...>" : at[1] == ')' ? "()" : "(...)");
         } else if (*at == '>' || *at == ')') {
@@ -35,7 +39,10 @@ void frame_describe(struct frame *frame)
     if (function && frame->module && strlen(function) > LONG_FUNCTION &&
         add_without_brackets(&shortened, function))
         function = text_string(&shortened);
-    if (frame->file)
+    /* Line 0 is a compiler's mark for a call that stands for those of several lines. */
+    if (frame->file && !frame->line)
+        frame->text = xasprintf("%s (%s)", function ? function : "?", path_name(frame->file));
+    else if (frame->file)
         frame->text =
             xasprintf("%s (%s:%d)", function ? function : "?", path_name(frame->file), frame->line);
     else

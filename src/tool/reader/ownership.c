@@ -35,6 +35,9 @@ static const char *const runtime_symbols[] = {
 static const char *const runtime_namespaces[] = {
     "St*", "2cl*", "4sycl*", "8viennacl*", "5boost*", "6thrust*", "3cub*", "9__gnu_cxx*", "8pybind11*", NULL};
 
+/* Where installers put scripts, other than beside the interpreter. */
+static const char *const script_folders[] = {"/usr/local/bin/*", "*/.local/bin/*", NULL};
+
 /* The names that Python gives code which has no file. */
 static const char *const typed_code[] = {"<stdin*>", "<console>", "<python-input-*>", "<ipython-input-*>", NULL};
 static const char *const packaged_code[] = {"<frozen *>", "<pyopencl *>", NULL};
@@ -144,14 +147,27 @@ static bool has_no_file(const struct frame *frame)
     return !frame->module && frame->file && *frame->file == '<';
 }
 
+/* An installer writes a script such as bin/pytest beside the interpreter. It only calls a package.
+ */
+static bool is_entry_script(const char *file)
+{
+    const char *name = path_name(file);
+
+    if (strchr(name, '.') || fnmatch("*/bin/*", file, 0) != 0)
+        return false;
+
+    char *python = xasprintf("%.*spython3", (int)(name - file), file);
+    bool is_entry = matches_any(script_folders, file, 0) || access(python, F_OK) == 0;
+
+    free(python);
+    return is_entry;
+}
+
 static enum frame_owner ownership_of_python(const char *file)
 {
-    /* An installer writes a script such as bin/pytest, which only calls into its package. */
-    bool is_entry_script = fnmatch("*/bin/*", file, 0) == 0 && !strchr(path_name(file), '.');
-
-    return matches_any(packaged_code, file, 0)     ? OWNED_BY_OTHERS
-           : is_installed(file) || is_entry_script ? OWNED_BY_PACKAGE
-                                                   : OWNED_WITH_LINE;
+    return matches_any(packaged_code, file, 0)           ? OWNED_BY_OTHERS
+           : is_installed(file) || is_entry_script(file) ? OWNED_BY_PACKAGE
+                                                         : OWNED_WITH_LINE;
 }
 
 enum frame_owner ownership_of(const struct frame *frame, const char *own)
@@ -168,7 +184,9 @@ enum frame_owner ownership_of(const struct frame *frame, const char *own)
         (frame->symbol && (!frame->file || strstr(frame->symbol, "__device_stub_")) &&
          is_runtime_symbol(frame->symbol)))
         return OWNED_BY_OTHERS;
-    return said ? OWNED_BY_OPTION : frame->file ? OWNED_WITH_LINE : OWNED_WITHOUT_LINE;
+    if (said)
+        return frame->file ? OWNED_BY_OPTION : OWNED_BY_OPTION_WITHOUT_LINE;
+    return frame->file ? OWNED_WITH_LINE : OWNED_WITHOUT_LINE;
 }
 
 /*

@@ -13,7 +13,8 @@ enum frame_owner {
     OWNED_BY_PACKAGE,   /* a line of installed Python, which still says more than an address */
     OWNED_WITHOUT_LINE, /* in a program or a library that is not installed */
     OWNED_WITH_LINE,
-    OWNED_BY_OPTION, /* --own names it */
+    OWNED_BY_OPTION_WITHOUT_LINE, /* --own names it */
+    OWNED_BY_OPTION,
 };
 
 /* Whether a module could have a frame of the user's, so that its symbols are worth reading. */

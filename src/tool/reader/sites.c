@@ -9,6 +9,10 @@
 
 #define MAX_DEPTH 2048 /* more than the program records */
 
+/* Past this much memory, the definitions go to the store, and come back when they are asked for. */
+#define MAX_BYTES (16u << 20)
+#define BYTES_OF_DEFINITION 400 /* about, with its strings */
+
 /* A `site` event: one frame, or a stack of others. */
 struct site_definition {
     uint32_t process;
@@ -19,13 +23,14 @@ struct site_definition {
     /* Of a frame. Until `is_read`, a native one has only its address. */
     char *module;
     struct text build_id;
+    uint64_t modified_ns;
     struct frame *frames; /* several where calls were inlined */
     enum frame_owner *judged;
     size_t frame_count;
     bool is_read;
 
     struct site site;
-    bool is_resolved;
+    bool is_resolved, is_stored;
 };
 
 /* A stack as it is put together. */
@@ -47,6 +52,7 @@ static void add_frame(struct site_definition *definition, const struct site_even
     } else if (*span_string(event->module) || event->address) {
         frame.module = definition->module = xstrdup(span_string(event->module));
         frame.build_id = &definition->build_id;
+        definition->modified_ns = event->modified_ns;
         text_add_bytes(&definition->build_id, event->build_id.data, event->build_id.size);
     } else {
         return;
@@ -55,24 +61,109 @@ static void add_frame(struct site_definition *definition, const struct site_even
     *APPEND(definition->frames, definition->frame_count) = frame;
 }
 
+static void free_frames(struct site_definition *definition)
+{
+    for (size_t i = 0; i < definition->frame_count; i++)
+        frame_free(&definition->frames[i]);
+    free(definition->frames);
+    free(definition->judged);
+}
+
+static void free_definition(void *data)
+{
+    struct site_definition *definition = data;
+
+    free_frames(definition);
+    free(definition->module);
+    free(definition->stack);
+    free(definition->site.frames);
+    text_free(&definition->build_id);
+    free(definition);
+}
+
+static size_t bytes_of(const struct site_definition *definition)
+{
+    return BYTES_OF_DEFINITION + definition->depth * (sizeof(uint32_t) + sizeof(struct frame *));
+}
+
+static struct site_definition *define(struct sites *sites, const struct stored_site *site)
+{
+    struct site_definition *definition = xzalloc(sizeof *definition);
+    struct span stack = site->event.frames;
+
+    definition->process = site->process;
+    definition->caller = site->event.caller;
+    definition->depth = min_u64(stack.size / sizeof(uint32_t), MAX_DEPTH);
+    if (definition->depth)
+        definition->stack = memcpy(xzalloc(definition->depth * sizeof(uint32_t)), stack.data,
+                                   definition->depth * sizeof(uint32_t));
+    add_frame(definition, &site->event);
+    map_set(&sites->by_id, site->event.site, definition);
+    sites->bytes += bytes_of(definition);
+    return definition;
+}
+
+static struct site_definition *find(struct sites *sites, uint32_t id)
+{
+    struct site_definition *definition = map_get(&sites->by_id, id);
+    struct stored_site stored;
+
+    if (!definition && id && site_store_get(&sites->store, id, &stored)) {
+        definition = define(sites, &stored);
+        definition->is_stored = true;
+    }
+    return definition;
+}
+
+static bool store(struct sites *sites, uint32_t id, const struct site_definition *definition)
+{
+    struct site_event event = {
+        .site = id,
+        .caller = definition->caller,
+        .frames = {definition->stack, definition->depth * sizeof *definition->stack}};
+
+    if (definition->module) {
+        event.module = string_span(definition->module);
+        event.address = definition->frames->address;
+        event.build_id = text_span(&definition->build_id);
+        event.modified_ns = definition->modified_ns;
+    } else if (definition->frame_count) {
+        event.function = string_span(definition->frames->function);
+        event.file = string_span(definition->frames->file);
+        event.line = (uint32_t)definition->frames->line;
+    }
+    return site_store_put(&sites->store,
+                          (struct stored_site){.event = event, .process = definition->process});
+}
+
+/* Where the disk has no room, they stay in memory. */
+static void store_all(struct sites *sites)
+{
+    sites->bytes = 0;
+    map_for_each (slot, &sites->by_id) {
+        struct site_definition *definition = slot->value;
+
+        if (!definition->is_stored && !store(sites, (uint32_t)slot->key, definition))
+            return;
+        definition->is_stored = true;
+    }
+    map_free(&sites->by_id, free_definition);
+}
+
 void sites_add(struct sites *sites, const struct event *event)
 {
-    struct site_event site;
+    struct stored_site site = {.process = event->owner.process};
 
-    event_decode(event, &site);
-    if (map_get(&sites->by_id, site.site))
-        return;
+    event_decode(event, &site.event);
+    if (sites->bytes > MAX_BYTES)
+        store_all(sites);
+    if (!find(sites, site.event.site))
+        define(sites, &site);
+}
 
-    struct site_definition *definition = xzalloc(sizeof *definition);
-
-    definition->process = event->owner.process;
-    definition->caller = site.caller;
-    definition->depth = min_u64(site.frames.size / sizeof(uint32_t), MAX_DEPTH);
-    if (definition->depth)
-        definition->stack = memcpy(xzalloc(definition->depth * sizeof(uint32_t)), site.frames.data,
-                                   definition->depth * sizeof(uint32_t));
-    add_frame(definition, &site);
-    map_set(&sites->by_id, site.site, definition);
+bool sites_has(struct sites *sites, uint32_t id)
+{
+    return find(sites, id);
 }
 
 static const struct settings *settings_with(const struct sites *sites, enum setting setting)
@@ -89,14 +180,6 @@ static const char *own_paths(const struct sites *sites)
     return settings_with(sites, SETTING_OWN)->text[SETTING_OWN];
 }
 
-static void free_frames(struct site_definition *definition)
-{
-    for (size_t i = 0; i < definition->frame_count; i++)
-        frame_free(&definition->frames[i]);
-    free(definition->frames);
-    free(definition->judged);
-}
-
 /* Only frames that have been read are ever shown, so nothing points to those that this replaces. */
 static void read_symbols(struct sites *sites, struct site_definition *definition)
 {
@@ -106,7 +189,8 @@ static void read_symbols(struct sites *sites, struct site_definition *definition
     const char *problem;
     size_t count;
     struct frame call = definition->frames[0];
-    struct frame *frames = symbols_resolve(&sites->symbols, call, &count, &problem);
+    struct frame *frames =
+        symbols_resolve(&sites->symbols, call, definition->modified_ns, &count, &problem);
 
     free_frames(definition);
     definition->frames = frames;
@@ -135,10 +219,8 @@ static struct site_definition *frame_at(struct sites *sites, struct site_definit
                                         size_t depth, const struct site_definition *previous)
 {
     if (top->depth)
-        return map_get(&sites->by_id, top->stack[depth]);
-    return !depth                         ? top
-           : previous && previous->caller ? map_get(&sites->by_id, previous->caller)
-                                          : NULL;
+        return find(sites, top->stack[depth]);
+    return !depth ? top : previous && previous->caller ? find(sites, previous->caller) : NULL;
 }
 
 static bool is_named(const struct frame *frame, const char *symbol)
@@ -224,7 +306,7 @@ static void resolve(struct sites *sites, struct site_definition *definition)
 
 const struct site *sites_resolve(struct sites *sites, uint32_t id)
 {
-    struct site_definition *definition = map_get(&sites->by_id, id);
+    struct site_definition *definition = find(sites, id);
 
     if (definition && !definition->is_resolved)
         resolve(sites, definition);
@@ -236,18 +318,6 @@ uint64_t sites_key(struct sites *sites, uint32_t id)
     const struct site *site = sites_resolve(sites, id);
 
     return site ? site->key : hash_number(HASH_START, id);
-}
-
-static void free_definition(void *data)
-{
-    struct site_definition *definition = data;
-
-    free_frames(definition);
-    free(definition->module);
-    free(definition->stack);
-    free(definition->site.frames);
-    text_free(&definition->build_id);
-    free(definition);
 }
 
 void sites_forget_orphans(struct sites *sites, const struct map *processes, uint32_t older_than)
@@ -268,6 +338,7 @@ void sites_forget_orphans(struct sites *sites, const struct map *processes, uint
         struct site_definition *definition = slot->value;
 
         if (!map_get(&kept, slot->key)) {
+            sites->bytes -= min_u64(sites->bytes, bytes_of(definition));
             free_definition(definition);
             continue;
         }
@@ -283,6 +354,7 @@ void sites_forget_orphans(struct sites *sites, const struct map *processes, uint
 void sites_free(struct sites *sites)
 {
     map_free(&sites->by_id, free_definition);
+    site_store_free(&sites->store);
     symbols_free(&sites->symbols);
     string_map_free(&sites->problems, NULL);
 }

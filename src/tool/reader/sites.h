@@ -6,10 +6,11 @@
 #pragma once
 
 #include "shared/settings/settings.h"
+#include "tool/reader/site_store.h"
 #include "tool/reader/symbols.h"
 #include "tracedat/event.h"
 
-/* It stays valid until sites_forget_orphans() or sites_free(). */
+/* It stays valid until sites_add(), sites_forget_orphans() or sites_free(). */
 struct site {
     const struct frame *frame; /* the user's line; or if the stack has none, the best there is */
     const char *text;          /* that frame's */
@@ -28,12 +29,16 @@ struct sites {
     const struct settings *given, *recorded;
 
     struct map by_id;
+    size_t bytes;            /* about what those take */
+    struct site_store store; /* has those that are not in memory */
     struct symbols symbols;
     struct string_map problems; /* by a module's path: why it could not be read */
 };
 
 /* Takes a `site` event. */
 void sites_add(struct sites *sites, const struct event *event);
+
+bool sites_has(struct sites *sites, uint32_t id);
 
 /* NULL if the trace does not define it, or is redacted. */
 const struct site *sites_resolve(struct sites *sites, uint32_t id);

@@ -15,9 +15,10 @@
 struct module {
     Dwfl *session;
     Dwfl_Module *file; /* NULL if it cannot be read */
+    uint64_t modified_ns;
 };
 
-static Dwfl_Module *module_at(struct symbols *symbols, const char *path)
+static const struct module *module_at(struct symbols *symbols, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
@@ -26,7 +27,7 @@ static Dwfl_Module *module_at(struct symbols *symbols, const char *path)
     struct stat status;
 
     if (module)
-        return module->file;
+        return module;
     module = xzalloc(sizeof *module);
     string_map_set(&symbols->modules, path, module);
     /* Otherwise elfutils would send the build ids to a server, and keep the user waiting. */
@@ -35,8 +36,9 @@ static Dwfl_Module *module_at(struct symbols *symbols, const char *path)
         (module->session = dwfl_begin(&callbacks))) {
         module->file = dwfl_report_elf(module->session, path, path, -1, 0, true);
         dwfl_report_end(module->session, NULL, NULL);
+        module->modified_ns = ns_of(status.st_mtim);
     }
-    return module->file;
+    return module;
 }
 
 static bool is_same_build(Dwfl_Module *module, const struct text *build_id)
@@ -135,12 +137,17 @@ static size_t frames_from_dwarf(Dwarf_Die *unit, uint64_t address, struct frame 
 {
     Dwarf_Line *row = dwarf_getsrc_die(unit, address);
     const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
-    Dwarf_Die scopes[MAX_SCOPES];
+    Dwarf_Die scopes[MAX_SCOPES], split = {0};
     size_t depth = 0, count = 0;
 
     if (!file || dwarf_lineno(row, &call.line) != 0)
         return 0;
-    while (depth < MAX_SCOPES && find_scope(depth ? &scopes[depth - 1] : unit, address,
+    /* Under -gsplit-dwarf the unit has only lines, and the functions are in a file beside it. */
+    dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+
+    Dwarf_Die *top = split.addr ? &split : unit;
+
+    while (depth < MAX_SCOPES && find_scope(depth ? &scopes[depth - 1] : top, address,
                                             depth ? 0 : MAX_NESTING, &scopes[depth]))
         depth++;
     while (file && depth-- > 0) {
@@ -160,10 +167,11 @@ static size_t frames_from_dwarf(Dwarf_Die *unit, uint64_t address, struct frame 
     return count;
 }
 
-struct frame *symbols_resolve(struct symbols *symbols, struct frame call, size_t *count,
-                              const char **problem)
+struct frame *symbols_resolve(struct symbols *symbols, struct frame call, uint64_t modified_ns,
+                              size_t *count, const char **problem)
 {
-    Dwfl_Module *module = *call.module ? module_at(symbols, call.module) : NULL;
+    const struct module *loaded = module_at(symbols, call.module);
+    Dwfl_Module *module = loaded->file;
     uint64_t address = call.address - 1; /* the return address may be on the next line */
     struct frame *frames = NULL;
     const char *symbol = NULL;
@@ -171,7 +179,8 @@ struct frame *symbols_resolve(struct symbols *symbols, struct frame call, size_t
 
     *count = 0;
     *problem = NULL;
-    if (module && is_same_build(module, call.build_id)) {
+    if (module &&
+        (modified_ns ? modified_ns == loaded->modified_ns : is_same_build(module, call.build_id))) {
         Dwarf_Die *unit = unit_at(module, address, &bias);
 
         symbol = dwfl_module_addrname(module, address);

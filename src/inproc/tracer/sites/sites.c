@@ -11,6 +11,7 @@
 
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/sites/key.h"
+#include "inproc/tracer/sites/native_module.h"
 #include "inproc/tracer/sites/python.h"
 #include "inproc/tracer/sites/stack_definition.h"
 
@@ -33,6 +34,7 @@ struct stack_cache {
     struct entry_map by_key;
     struct known_stack *newest;
     size_t bytes, defined_bytes;
+    uint64_t closes; /* native_module_closes, for which the stacks hold */
 };
 
 /* Where a search of the tree has ended. */
@@ -60,6 +62,12 @@ static void empty_cache(void *unused)
 static void create_exit_key(void)
 {
     has_exit_key = pthread_key_create(&exit_key, empty_cache) == 0;
+}
+
+/* Relaxed: see dlclose(). */
+static ALWAYS_INLINE uint64_t closes_so_far(void)
+{
+    return __atomic_load_n(&native_module_closes, __ATOMIC_RELAXED);
 }
 
 static ALWAYS_INLINE struct known_stack *find(uint64_t key)
@@ -136,11 +144,13 @@ static __attribute__((noinline, cold)) uint32_t learn_stack(const void *frame,
                                                             const void *return_address)
 {
     int saved_errno = errno;
+    uint64_t closes = closes_so_far();
     struct native_stack *native = native_stack_unwind(frame, return_address);
 
-    if (cache.bytes > CACHE_BYTES ||
+    if (cache.closes != closes || cache.bytes > CACHE_BYTES ||
         cache.defined_bytes > min_u64(CACHE_BYTES, recorder_room_for_definitions()))
         empty_cache(NULL);
+    cache.closes = closes;
 
     /* This comes first, since it may find the interpreter. */
     struct definition *definition = native ? stack_define(native, &cache.defined_bytes) : NULL;
@@ -171,7 +181,8 @@ static ALWAYS_INLINE const struct known_stack *recognise(const void *frame,
 __attribute__((noinline)) uint32_t site_of(const void *return_address)
 {
     const void *frame = __builtin_frame_address(0);
-    const struct known_stack *known = recognise(frame, return_address);
+    const struct known_stack *known =
+        LIKELY(cache.closes == closes_so_far()) ? recognise(frame, return_address) : NULL;
 
     if (LIKELY(known && known->definition))
         return known->site;
@@ -186,7 +197,8 @@ __attribute__((noinline)) uint32_t site_of(const void *return_address)
 __attribute__((noinline)) struct definition *site_hold(const void *return_address)
 {
     const void *frame = __builtin_frame_address(0);
-    const struct known_stack *known = recognise(frame, return_address);
+    const struct known_stack *known =
+        LIKELY(cache.closes == closes_so_far()) ? recognise(frame, return_address) : NULL;
 
     if (!known || !known->definition) {
         learn_stack(frame, return_address);

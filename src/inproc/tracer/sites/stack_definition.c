@@ -2,20 +2,19 @@
 #include "inproc/tracer/sites/stack_definition.h"
 
 #include "inproc/recorder/recorder.h"
-#include "inproc/tracer/loader/segments.h"
 #include "inproc/tracer/sites/key.h"
+#include "inproc/tracer/sites/native_module.h"
 #include "inproc/tracer/sites/python.h"
 #include "shared/events/events.h"
 
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #define MAX_FRAMES (NATIVE_MAX_FRAMES + PYTHON_MAX_FRAMES)
 
 /* What a stack is put together in. It is large, and the thread may have a small stack. */
 struct stack_builder {
     size_t *bytes;
-    uint64_t unloads; /* after dlclose(), another module may lie at an address */
     struct definition *natives[NATIVE_MAX_FRAMES];
     struct python_frame python[PYTHON_MAX_FRAMES];
     struct definition *frames[MAX_FRAMES];
@@ -23,47 +22,6 @@ struct stack_builder {
     size_t count;
     char path[PATH_MAX], function[256];
 };
-
-static struct span build_id_in(const char *notes, size_t size, size_t alignment)
-{
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-        const ElfW(Nhdr) *note = (const void *)(notes + at);
-        size_t name = at + sizeof *note;
-        size_t id = (name + note->n_namesz + alignment - 1) & ~(alignment - 1);
-
-        if (id + note->n_descsz > size)
-            break;
-        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-            memcmp(notes + name, "GNU", 4) == 0)
-            return (struct span){notes + id, note->n_descsz};
-        at = (id + note->n_descsz + alignment - 1) & ~(alignment - 1);
-    }
-    return (struct span){NULL, 0};
-}
-
-static int describe_if_inside(struct dl_phdr_info *module, size_t size, void *data)
-{
-    struct site_event *site = data;
-
-    (void)size;
-    if (!site->address || !segment_of(module, PT_LOAD, site->address))
-        return 0;
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_NOTE && !site->build_id.size)
-            site->build_id = build_id_in((const char *)(module->dlpi_addr + part->p_vaddr),
-                                         part->p_memsz, part->p_align == 8 ? 8 : 4);
-    site->address -= module->dlpi_addr;
-    site->module = string_span(module->dlpi_name);
-    return 1;
-}
-
-static int count_unloads(struct dl_phdr_info *module, size_t size, void *count)
-{
-    (void)size;
-    *(uint64_t *)count = module->dlpi_subs;
-    return 1;
-}
 
 uint32_t stack_site_number(const struct definition *definition)
 {
@@ -83,29 +41,40 @@ static struct definition *define(struct stack_builder *work, enum definition_kin
     return definition_add(kind, key, wanted);
 }
 
+/* Without a build id, a library may be built again and loaded under the same name. */
+static uint64_t key_of_module(const struct native_module *module)
+{
+    /* Relaxed: see dlclose(). */
+    uint64_t closes = __atomic_load_n(&native_module_closes, __ATOMIC_RELAXED);
+    uint64_t key = hash_string(HASH_START, module->name);
+
+    return module->build_id.size ? hash_bytes(key, module->build_id.data, module->build_id.size)
+           : *module->name       ? key_with(key, closes)
+                                 : key;
+}
+
 /* A frame of the interpreter gets a definition without an event: Python's frames stand for it. */
 static struct definition *define_native(struct stack_builder *work, const void *address)
 {
-    uint64_t key = key_with(key_with(0, (uintptr_t)address), work->unloads);
+    struct native_module module = {.name = ""};
+    bool is_in_module = native_module_at(address, &module);
+    uint64_t key = key_with(key_of_module(&module), (uintptr_t)address);
     struct definition *known = definition_find(DEFINED_FRAME, key);
-    struct site_event site = {.address = (uintptr_t)address, .module = string_span("")};
+    struct stat status;
 
     if (known)
         return known;
-    if (!dl_iterate_phdr(describe_if_inside, &site))
-        return define(work, DEFINED_FRAME, key, &site, (struct definition){0});
-    python_look_in(span_string(site.module));
+    python_look_in(module.name);
 
-    /* The program itself is the module without a name. */
-    ssize_t length =
-        site.module.size <= 1 ? readlink("/proc/self/exe", work->path, PATH_MAX - 1) : 0;
+    const char *path = is_in_module ? native_module_path(&module, work->path) : "";
+    struct site_event site = {.address = (uintptr_t)address - module.bias,
+                              .module = string_span(path),
+                              .build_id = module.build_id};
 
-    if (length > 0) {
-        work->path[length] = '\0';
-        site.module = string_span(work->path);
-    }
-    if (python_is_interpreter(span_string(site.module)))
+    if (python_is_interpreter(path))
         return definition_add(DEFINED_FRAME, key, (struct definition){0});
+    if (!module.build_id.size && stat(path, &status) == 0)
+        site.modified_ns = ns_of(status.st_mtim);
     return define(work, DEFINED_FRAME, key, &site, (struct definition){0});
 }
 
@@ -197,7 +166,6 @@ struct definition *stack_define(const struct native_stack *native, size_t *bytes
         return NULL;
     work->bytes = bytes;
     work->count = 0;
-    dl_iterate_phdr(count_unloads, &work->unloads);
     python_look_in(""); /* the native stack may end before it reaches the interpreter */
     define_frames(work, native);
 

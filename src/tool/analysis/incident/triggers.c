@@ -133,6 +133,7 @@ static void forget_old_sites(struct triggers *triggers, const struct event *even
     struct sites *sites = &triggers->reader.sites;
     uint32_t id = (uint32_t)named_number(event, "site");
 
+    triggers->sites_kept = min_u64(triggers->sites_kept, sites->by_id.count);
     if (sites->by_id.count < triggers->sites_kept + RECENT_SITES || id < RECENT_SITES)
         return;
     sites_forget_orphans(sites, &triggers->hang.pending.processes, id - RECENT_SITES);

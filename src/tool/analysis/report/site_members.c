@@ -66,7 +66,7 @@ void site_members_flush(struct site_members *members)
 
 static bool is_defined(const struct site_members *members, uint64_t id)
 {
-    return !id || map_get(&members->sites->by_id, id);
+    return !id || sites_has(members->sites, (uint32_t)id);
 }
 
 static bool lacks_any(const struct site_members *members)

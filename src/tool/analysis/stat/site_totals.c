@@ -8,9 +8,15 @@
 
 #include <stdlib.h>
 
-enum work { WORK_BATCH, WORK_TRANSFER, WORK_WAIT, WORK_BUILD, WORK_KINDS };
+enum site_work {
+    WORK_BATCH,
+    WORK_TRANSFER,
+    WORK_WAIT,
+    WORK_BUILD,
+    WORK_KINDS
+};
 
-static const struct work_kind {
+static const struct site_table {
     const char *heading, *array_key, *name_key;
     bool has_bytes, has_device_time;
 } kinds[WORK_KINDS] = {
@@ -28,7 +34,7 @@ static const struct work_kind {
 };
 
 struct site_row {
-    enum work kind;
+    enum site_work kind;
     const char *name; /* lasts as long as the trace */
     uint32_t site;
     uint64_t count, bytes, device_ns, host_ns;
@@ -125,7 +131,7 @@ static int longest_first(const void *first, const void *second)
     return strcmp(a->name, b->name);
 }
 
-static void start_table(struct table_text *table, const struct work_kind *kind)
+static void start_table(struct table_text *table, const struct site_table *kind)
 {
     const char *headings[TABLE_MAX_COLUMNS] = {kind->heading, "count"}, **next = headings + 2;
 
@@ -145,7 +151,7 @@ void site_totals_print(const struct site_totals *totals, enum grouping by, struc
     struct site_row **rows = map_sorted_values(&totals->rows, longest_first);
     struct table_text table;
 
-    for (enum work kind = 0; kind < WORK_KINDS; kind++) {
+    for (enum site_work kind = 0; kind < WORK_KINDS; kind++) {
         start_table(&table, &kinds[kind]);
         for (size_t i = 0; i < totals->rows.count; i++) {
             const struct site_row *row = rows[i];
@@ -170,7 +176,7 @@ void site_totals_add_json(const struct site_totals *totals, struct reader *reade
 {
     struct site_row **rows = map_sorted_values(&totals->rows, longest_first);
 
-    for (enum work kind = 0; kind < WORK_KINDS; kind++) {
+    for (enum site_work kind = 0; kind < WORK_KINDS; kind++) {
         json_open(out, kinds[kind].array_key, '[');
         for (size_t i = 0; i < totals->rows.count; i++) {
             const struct site_row *row = rows[i];

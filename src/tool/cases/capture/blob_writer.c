@@ -38,8 +38,7 @@ static enum presence presence_of(struct store *store, const struct content *cont
 
     if (lstat(path, &status) != 0)
         return ABSENT;
-    if ((uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec >
-            store->opened_at ||
+    if (ns_of(status.st_ctim) > store->opened_at ||
         string_map_get(&store->counted, content->sha256) ||
         string_map_get(&store->verified, content->sha256))
         return SOUND;

@@ -11,7 +11,7 @@
 #define PLAIN (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
 /* Keys that flyrec report prints beside `fields`. They are kept there, and do not become fields. */
-#define REPORT_KEYS "kind level file line kernel device_ts"
+#define REPORT_KEYS "kind level file line kernel device_ts site frames"
 
 struct json_source {
     struct row_store *rows;
