@@ -69,7 +69,7 @@ class Release:
         # Release 0.1.0 exports its functions as they are, and does not look for a tracer.
         parts = ([self.objects / "added.o", self.objects / "forwarding.o"] if self.is_newer else
                  [f"-Wl,--defsym=flyrec_{name}=flyrec_own_{name}" for name in ENTRIES])
-        run("cc", "-shared", "-o", path, *self.objects.glob("common/*.o"), *parts,
+        run("cc", "-shared", "-o", path, *self.objects.glob("common/*.o"), *parts, "-lsupc++",
             f"-Wl,-soname,{path.name},-Bsymbolic,-z,now,-z,nodelete,--version-script={self.script}")
 
     def build_plugin(self, library, *options):

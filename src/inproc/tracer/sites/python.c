@@ -91,10 +91,11 @@ static void record_unread(const char *version)
                        &(struct unread_python_event){.version = string_span(name)});
 }
 
+/* The program is not opened, since dlopen() aborts in a child that was forked during another. */
 static void search_module(const char *module)
 {
-    void *handle = dlopen(*module ? module : NULL, RTLD_LAZY | RTLD_NOLOAD);
-    void *get_version = handle ? dlsym(handle, "Py_GetVersion") : NULL;
+    void *handle = *module ? dlopen(module, RTLD_LAZY | RTLD_NOLOAD) : RTLD_DEFAULT;
+    void *get_version = handle || !*module ? dlsym(handle, "Py_GetVersion") : NULL;
     struct interpreter *python = get_version ? calloc(1, sizeof *python) : NULL;
     const char *version = python ? ((const char *(*)(void))get_version)() : NULL;
 
