@@ -44,6 +44,13 @@ def test_addresses_and_fresh_memory_are_no_difference(kind, scenario):
     assert flyrec("diff", "good", "bad").stdout.startswith("no difference in ")
 
 
+def test_a_result_behind_a_pointer_into_an_allocation_reaches_the_host():
+    for name, parameter in ("good", 1), ("bad", 0):
+        save("traces", name, CUDA / "cuda_hazards", "second_slice", parameter)
+    assert "The difference reaches the host" in flyrec("diff", "good", "bad", status=1).stdout
+    flyrec("diff", "good", "good")
+
+
 def test_what_a_blocking_copy_delivers_is_hashed():
     def last_hash(*bug):
         record("--hash", LAUNCHES, "simple", *bug)

@@ -91,6 +91,20 @@ static void slices(void)
     print_result();
 }
 
+/* For flyrec diff: the parameter changes the input, and so the results, of the second slice. */
+static void second_slice(void)
+{
+    CUdeviceptr all, slice;
+    float last;
+
+    begin();
+    CHECK(cuMemAlloc(&all, 2 * BYTES));
+    CHECK(cuMemsetD32Async(all, CORRECTED ? 0 : 0x3f800000, 2 * COUNT, NULL));
+    slice = all + BYTES;
+    launch(AMPLIFY, COUNT, NULL, ARGUMENTS(&slice));
+    CHECK(cuMemcpyDtoH(&last, slice + BYTES - sizeof last, sizeof last));
+}
+
 static void behind_a_gate(void)
 {
     void *flag;
@@ -226,6 +240,7 @@ const struct scenario scenarios[] = {
     {"per_thread", per_thread},
     {"host_waits", host_waits},
     {"slices", slices},
+    {"second_slice", second_slice},
     {"behind_a_gate", behind_a_gate},
     {"unwritten", unwritten},
     {"unwritten_after_a_launch", unwritten_after_a_launch},

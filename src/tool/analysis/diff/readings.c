@@ -63,7 +63,7 @@ static void set_equal(struct readings *readings, struct run_range range, bool eq
 /* Whether equal digests mean equal bytes, which stay so until the next command. */
 static bool is_plain(const struct run_argument *argument)
 {
-    return !argument->has_padding && !argument->is_exposed && !argument->offset &&
+    return !argument->has_padding && !argument->is_exposed &&
            (argument->at[0].flags & DIGEST_HASHED) &&
            !((argument->at[0].flags | argument->at[1].flags) & DIGEST_POINTERS);
 }
@@ -74,10 +74,8 @@ void readings_feed_launch(struct readings *readings, const struct launch_pair *p
 
     for (size_t i = 0; launch && i < launch->count; i++) {
         const struct run_argument *argument = &launch->arguments[i];
-        struct run_range range = run_argument_range(argument);
 
-        range.end += argument->offset;
-        set_equal(readings, range,
+        set_equal(readings, run_argument_range(argument),
                   !pair->differs_in_shape && pair->matches[i].at[1] == CONTENTS_EQUAL &&
                       is_plain(argument) && is_plain(&pair->launches[0]->arguments[i]));
     }

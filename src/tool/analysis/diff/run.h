@@ -94,11 +94,12 @@ static inline uint64_t run_memory(uint64_t process, uint64_t number)
     return (process << 40 ^ number) | 1ull << 63;
 }
 
+/* What the argument's digests cover. For a pointer, that is its whole allocation. */
 static inline struct run_range run_argument_range(const struct run_argument *argument)
 {
     return (struct run_range){.memory = argument->memory,
                               .start = argument->view_offset,
-                              .end = argument->view_offset + argument->bytes};
+                              .end = argument->view_offset + argument->offset + argument->bytes};
 }
 
 static inline bool run_argument_was_read_twice(const struct run_argument *argument)
