@@ -27,7 +27,8 @@ struct nan_flow {
     struct step *step; /* room for the launch that is being judged */
     uint64_t order;
     struct operator_flow operators;
-    struct map probes; /* see probes.h */
+    struct map probes;      /* see probes.h */
+    struct taint last_read; /* the last infinities that a launch made and the host read */
 };
 
 /*
