@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,17 @@ def polls(pid):
             map(polls, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
+def interrupt(process):
+    """Returns its output. bpftrace 0.17 overlooks a Ctrl-C that comes between two of its waits."""
+    for attempt in range(TIMEOUT // 2):
+        if process.poll() is None and (attempt == 0 or polls(process.pid)):
+            os.killpg(process.pid, signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=2)
+    os.killpg(process.pid, signal.SIGKILL)
+    pytest.fail("bpftrace does not end")
+
+
 @contextlib.contextmanager
 def attached(pid, module, probes, tool, *words, **options):
     """Runs the body once so many probes are attached. The tool's output is then in the result."""
@@ -53,9 +65,7 @@ def attached(pid, module, probes, tool, *words, **options):
             assert process.poll() is None, process.stderr.read()
             yield process
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGINT)
-            process.output, errors = process.communicate(timeout=TIMEOUT)
+            process.output, errors = interrupt(process)
     assert process.returncode == 0, errors
 
 

@@ -109,9 +109,11 @@ def test_signals_are_passed_on_when_the_witness_is_killed():
 
 def test_the_terminal_and_job_control():
     Path("reads.py").write_text(
-        "import os, signal\n"
+        "import os, select, signal\n"
         "signal.signal(signal.SIGINT, lambda *_: os.write(1, b'interrupted\\n'))\n"
         "print('ready', flush=True)\n"
+        # Python puts off the handler of a signal that comes just before it blocks.
+        "while not select.select([0], [], [], 0.05)[0]: pass\n"
         "print('read', input().upper(), flush=True)\n"
         "exit(7)\n")
     ours, theirs = pty.openpty()
