@@ -41,7 +41,7 @@ void measure_tensors(void)
         printf("%-16s %s%s\n", "tensors", installed[i].name, is_there ? "" : ": not installed");
         if (is_there) {
             measure_width(installed[i].python, "32");
-            measure_width(installed[i].python, "256");
+            measure_width(installed[i].python, "128");
         }
     }
 }

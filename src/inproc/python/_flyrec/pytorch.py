@@ -6,7 +6,7 @@ import functools
 import sys
 import threading
 import weakref
-from typing import Any
+from typing import Any, Tuple
 
 import torch
 from torch.utils import _python_dispatch
@@ -14,53 +14,60 @@ from torch.utils import _python_dispatch
 from . import say, tensors, tracer
 from .schemas import Operator
 from .tensors import Description
-from .tracer import AFTER, BEFORE, NEW, READ, UNDEFINED, WRITTEN
+from .tracer import AFTER, BEFORE, COVERS, NEW, READ, UNDEFINED, WRITTEN
 
-# In a node's metadata: the handle and the site of the operator that made the node.
+# The key, in a node's metadata, of the operator that made the node.
 TAG = "flyrec"
 ENGINE_FILES = ("/torch/autograd/graph.py", "/torch/autograd/__init__.py")
 # PyTorch's own frames between a caller and the mode, in older versions.
 DISPATCH_FILE = "/torch/utils/_python_dispatch.py"
 
+# The handle and the site of a forward operator.
+Tag = Tuple[Any, int]
+
 operators: dict[int, Operator] = {}
 current_node = getattr(torch._C, "_current_autograd_node", None)
 
 
-def describe_inputs(operator: Operator, args: Any, kwargs: Any, examines: bool) -> Description:
-    inputs = Description(BEFORE)
-    roles = operator.arguments
-    given: Any = zip(range(len(roles)), args)
-    if kwargs:
-        given = [*given, *((operator.indices[name], value) for name, value in kwargs.items()
-                           if name in operator.indices)]
-    for index, value in given:
-        flags = roles[index]
-        if value is not None:
-            inputs.add(index, value, flags, not operator.communicates and (
-                flags == READ | WRITTEN or (examines and flags == READ)))
-    return inputs
+def in_order(operator: Operator, args: Any, kwargs: Any) -> Any:
+    """The values of the operator's arguments, with None for those that were not given."""
+    return (*args, *map(kwargs.get, operator.argument_names[len(args):]))
 
 
-def describe_results(operator: Operator, args: Any, kwargs: Any, result: Any,
+def describe_results(operator: Operator, values: Any, result: Any,
                      inputs: Description) -> Description:
     results = Description(AFTER)
-    examines = not (operator.allocates or operator.communicates)
-    inherited = UNDEFINED if operator.copies and inputs.has_undefined else 0
-    for index, name, flags in operator.written:
-        results.add(index, args[index] if index < len(args) else kwargs.get(name),
-                    flags | inherited, examines)
-    values = result if len(operator.results) > 1 and isinstance(result, tuple) else (result, )
-    for index, (flags, value) in enumerate(zip(operator.results, values), len(operator.arguments)):
-        if flags and operator.may_alias and tensors.storage_of(value) in inputs.storages:
-            flags &= ~NEW
-        if flags:
-            results.add(index, value, flags | inherited, examines)
+    roles = operator.result_roles
+    returned = result if len(roles) > 1 and isinstance(result, tuple) else (result, )
+    if operator.may_alias:
+        given = set(map(tensors.storage_of, values)) - {-1}
+        roles = [(index, flags & ~NEW if tensors.storage_of(value) in given else flags, examines)
+                 for (index, flags, examines), value in zip(roles, returned)]
+    written = operator.written_roles
+    if inputs.has_undefined and operator.copies:
+        written, roles = ([(index, flags and flags | UNDEFINED, examines)
+                           for index, flags, examines in each] for each in (written, roles))
+    if written:
+        results.add_each(written, values)
+    if roles:
+        results.add_each(roles, returned)
     return results
+
+
+def record_inputs_late(operator: Operator, values: Any) -> None:
+    """An input that the operator has written through another argument is no longer as it was."""
+    inputs = Description(BEFORE)
+    written = {tensors.storage_of(value) for flags, value in zip(operator.arguments, values)
+               if flags & WRITTEN} - {-1}
+    for index, (flags, value) in enumerate(zip(operator.arguments, values)):
+        if flags == READ and tensors.storage_of(value) not in written:
+            inputs.add(index, value, READ, True)
+    inputs.record()
 
 
 def is_called_by_engine() -> bool:
     """Whether autograd has called the operator, and not a hook or the user's own backward()."""
-    frame: Any = sys._getframe()
+    frame: Any = sys._getframe(2)
     while frame and frame.f_code.co_filename.endswith((__file__, DISPATCH_FILE)):
         frame = frame.f_back
     return not frame or frame.f_code.co_filename.endswith(ENGINE_FILES)
@@ -76,6 +83,16 @@ def may_require_gradient(values: Any) -> bool:
     return False
 
 
+def nodes_of(tensor: Any) -> tuple[Any, ...]:
+    """An operator that changes a view in place gives its base a node too."""
+    base = tensor._base
+    return (tensor.grad_fn, ) if base is None else (tensor.grad_fn, base.grad_fn)
+
+
+def is_device(device: Any) -> bool:
+    return getattr(device, "type", "cpu") not in ("cpu", "meta")
+
+
 class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
     """One for each of Python's threads. Autograd's own threads borrow that of their caller."""
 
@@ -84,8 +101,9 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         # Autograd gives a result its node only after the mode has returned it.
-        self.untagged: tuple[Any, tuple[int, int]] | None = None
-        self.running_tag: tuple[int, int] | None = None  # only without current_node()
+        self.untagged: tuple[Any, Tag] | None = None
+        # Of the newest node that has one. The others only hand on what that node computed.
+        self.running_tag: Tag | None = None
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -96,21 +114,21 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
         """PyTorch's way would import the compiler into every program. See keep_from_compiler()."""
         return False
 
-    def note_running(self, tag: tuple[int, int], _gradients: Any) -> None:
+    def note_running(self, tag: Tag, _gradients: Any) -> None:
         self.running_tag = tag
 
-    def tag_node(self, reference: Any, tag: tuple[int, int]) -> None:
+    def tag_nodes(self, reference: Any, tag: Tag) -> None:
         tensor = reference()
         if tensor is None:
             return
-        with torch._C.DisableTorchFunction():
-            # An operator that changes a view in place gives its base a node too.
-            nodes = tensor.grad_fn, tensor._base.grad_fn if tensor._is_view() else None
+        if type(tensor) in tensors.PLAIN:
+            nodes = nodes_of(tensor)
+        else:
+            with torch._C.DisableTorchFunction():
+                nodes = nodes_of(tensor)
         for node in nodes:
-            if node is not None and TAG not in node.metadata:
-                node.metadata[TAG] = tag
-                if not current_node:
-                    node.register_prehook(functools.partial(self.note_running, tag))
+            if node is not None and node.metadata.setdefault(TAG, tag) is tag and not current_node:
+                node.register_prehook(functools.partial(self.note_running, tag))
 
     def await_node(self, operator: Operator, result: Any, site: int) -> None:
         while isinstance(result, (list, tuple)) and result:
@@ -118,28 +136,13 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
         if isinstance(result, torch.Tensor):
             self.untagged = weakref.ref(result), (operator.handle, site)
 
-    def forward_of_running_node(self) -> tuple[int, int]:
-        tag: tuple[int, int] | None
-        if current_node:
-            node = current_node()
-            tag = node.metadata.get(TAG) if node is not None else None
-        else:
-            tag = self.running_tag
-        if tag and is_called_by_engine():
-            return tag
+    def forward_of_running_node(self) -> Tag:
+        if current_node and (node := current_node()) is not None:
+            self.running_tag = node.metadata.get(TAG, self.running_tag)
+        if self.running_tag and is_called_by_engine():
+            return self.running_tag
         self.running_tag = None
-        return 0, 0
-
-    def begin(self, operator: Operator, args: Any, kwargs: Any) -> tuple[Description, int]:
-        inputs = describe_inputs(operator, args, kwargs, examines_first(operator))
-        traits = operator.traits
-        target = kwargs.get("device")
-        if inputs.devices or getattr(target, "type", "cpu") not in ("cpu", "meta"):
-            traits |= tracer.COVERS
-        site: int = tracer.begin(operator.handle, traits, *self.forward_of_running_node())
-        if site >= 0:
-            inputs.record()
-        return inputs, site
+        return None, 0
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (),
                            kwargs: Any = None) -> Any:
@@ -149,66 +152,60 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
                 return function(*args, **kwargs)
             if all(hasattr(kind, "__tensor_flatten__") for kind in types):
                 return NotImplemented  # the subclass goes first, and its own operators come here
-        operator, site = None, -1
+        operator, site = operators.get(id(function)), -1
         try:
             if self.untagged:
                 untagged, self.untagged = self.untagged, None
-                self.tag_node(*untagged)
-            operator = operators.get(id(function))
+                self.tag_nodes(*untagged)
             if not operator:
                 operator = operators[id(function)] = Operator(function)
             if operator.is_recorded:
-                inputs, site = self.begin(operator, args, kwargs)
+                values = in_order(operator, args, kwargs) if kwargs else args
+                inputs = Description(BEFORE)
+                inputs.add_each(operator.input_roles, values)
+                covers = inputs.devices or (kwargs and is_device(kwargs.get("device")))
+                forward, forward_site = self.forward_of_running_node()
+                site = tracer.begin(operator.handle, operator.traits | (COVERS if covers else 0),
+                                    forward, forward_site)
+                if site >= 0:
+                    inputs.record()
         except Exception as error:
             give_up(operator, error)
+            operator = None
         try:
-            result = function(*args, **kwargs)
+            result = (operator.call if operator else function)(*args, **kwargs)
         except BaseException:
             tracer.end(True)
             raise
+        if not operator or operator.is_ignored:
+            return result
         try:
-            if operator and site >= 0:
-                finish(operator, args, kwargs, result, inputs)
-            elif operator:
-                note_unrecorded(operator, result)
-            if operator and torch.is_grad_enabled() and may_require_gradient(args):
+            if site >= 0:
+                finish(operator, values, result, inputs)
+            elif operator.name == "aten.lift_fresh":  # torch.tensor(), perhaps at a reused address
+                tensors.unwritten.pop(tensors.storage_of(result), None)
+            if torch.is_grad_enabled() and may_require_gradient(args):
                 self.await_node(operator, result, site if site >= 0 else tracer.site())
         except Exception as error:
             give_up(operator, error)
         return result
 
 
-def examines_first(operator: Operator) -> bool:
-    return operator.needs_inputs_first or bool(tracer.TASKS & tracer.HASHES)
-
-
-def finish(operator: Operator, args: Any, kwargs: Any, result: Any, inputs: Description) -> None:
-    results = describe_results(operator, args, kwargs, result, inputs)
+def finish(operator: Operator, values: Any, result: Any, inputs: Description) -> None:
+    results = describe_results(operator, values, result, inputs)
     if inputs.devices and not results.devices:
         # A copy to the host may still be on its way.
         results.devices = inputs.devices
         results.examine_pending()
-    if results.record() and not examines_first(operator):
-        late = Description(BEFORE)
-        for index, value in [*enumerate(args), *((operator.indices.get(name, -1), value)
-                                                 for name, value in kwargs.items())]:
-            # An input that the operator has written through another argument is no longer an input.
-            if (0 <= index < len(operator.arguments) and operator.arguments[index] == READ
-                    and not (operator.written and tensors.storage_of(value) in results.storages)):
-                late.add(index, value, READ, True)
-        late.record()
+    if results.record() and not operator.examines_inputs_first:
+        record_inputs_late(operator, values)
     tracer.end(False)
-
-
-def note_unrecorded(operator: Operator, result: Any) -> None:
-    if operator.name == "aten.lift_fresh":  # from torch.tensor(), perhaps at a reused address
-        tensors.unwritten.pop(tensors.storage_of(result), None)
 
 
 def record_unseen(name: str, reason: int) -> None:
     """Leaves a mark in the trace, so that no answer claims that everything was examined."""
-    handle = tracer.define_operator(name.encode(), tracer.parameter("results").encode())
-    if handle and tracer.begin(handle, 0, 0, 0) >= 0:
+    handle = tracer.define_operator(name, ["results"])
+    if handle and tracer.begin(handle, 0, None, 0) >= 0:
         tracer.record_tensors(tensors.unseen_result(reason), AFTER)
         tracer.end(False)
 
@@ -265,10 +262,29 @@ def unobserved(function: Any) -> Any:
     return call
 
 
+def shorten_old_dispatch() -> None:
+    """Version 1.13 calls a mode through Python code that takes longer than most operators."""
+    general = _python_dispatch._TorchDispatchStackMode.__torch_dispatch__
+    depth, pop, push = (torch._C._len_torch_dispatch_stack, torch._C._pop_torch_dispatch_stack,
+                        torch._C._push_on_torch_dispatch_stack)
+
+    def dispatch(self: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if depth() != 1:
+            return general(self, function, types, args, kwargs)
+        mode = pop()
+        try:
+            return mode.__torch_dispatch__(function, types, args, kwargs)
+        finally:
+            push(mode)
+
+    _python_dispatch._TorchDispatchStackMode.__torch_dispatch__ = dispatch
+
+
 def attach() -> None:
     setattr(torch.Tensor, "__new__", staticmethod(unobserved(torch.Tensor.__new__)))
     if not current_node:
         setattr(torch.Tensor, "as_subclass", unobserved(torch.Tensor.as_subclass))
+        shorten_old_dispatch()
     keep_from_compiler(Observer.__torch_dispatch__)
     _python_dispatch._push_mode(Observer())
     observe_new_threads()

@@ -22,6 +22,7 @@ MIXER = 0xbf58476d1ce4e5b9
 WORD_TYPES = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int32}
 
 _weights: dict[Any, Any] = {}
+_pack_double, _unpack_word = struct.Struct("d").pack, struct.Struct("q").unpack
 
 
 def signed(number: int) -> int:
@@ -29,7 +30,7 @@ def signed(number: int) -> int:
 
 
 def bits_of(number: float) -> int:
-    bits: int = struct.unpack("q", struct.pack("d", number))[0]
+    bits: int = _unpack_word(_pack_double(number))[0]
     return bits
 
 

@@ -2,12 +2,16 @@
 """What each of PyTorch's operators does with its arguments, from its schema and its name."""
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Tuple
 
 import torch
 
 from . import tracer
 from .tracer import NEW, READ, UNDEFINED, WRITTEN
+
+# Of an argument or a result: its index, a tensor's flags, and whether to examine its values.
+# After the operator, one without flags is left out.
+Role = Tuple[int, int, bool]
 
 
 def names(text: str) -> frozenset[str]:
@@ -18,6 +22,9 @@ def names(text: str) -> frozenset[str]:
 RESHAPING = names("""_unsafe_view unsafe_split unsafe_split_with_sizes t_ transpose_ squeeze_
     unsqueeze_ as_strided_ detach_ set_ swapaxes_ swapdims_ rename_ record_stream _coalesced_
     _resize_output_ resize_ resize_as_""")
+# Views whose gradients are views too, so that no operator needs to know their lines.
+REARRANGING = names("""t transpose permute view _unsafe_view _reshape_alias squeeze unsqueeze detach
+    alias""")
 ALLOCATING = names("""empty empty_like empty_strided empty_permuted new_empty new_empty_strided
     _empty_affine_quantized""")
 # They take only the shape and the type of their first argument.
@@ -66,10 +73,12 @@ def is_written(argument: Any) -> bool:
 
 
 class Operator:
-    """`arguments` and `results` have a set of a tensor's flags for each, or 0 to leave it out."""
+    """`arguments` and `results` have a set of a tensor's flags for each."""
 
     def __init__(self, function: Any) -> None:
         self.function = function  # so that its id stays its own
+        is_plain = type(function).__name__ == "OpOverload"
+        self.call = function._op if is_plain else function  # which saves a frame
         schema = getattr(function, "_schema", None)
         self.name = str(schema.name.replace("::", ".") if schema else function.name())
         self.traits = sum(trait for trait, members in TRAITS.items() if self.name in members)
@@ -89,14 +98,29 @@ class Operator:
             argument_names = [argument.name for argument in schema.arguments]
             result_names = [result.name or f"result{index or ''}"
                             for index, result in enumerate(schema.returns)]
-        self.indices = {name: index for index, name in enumerate(argument_names)}
-        self.written = [(index, argument_names[index], flags)
-                        for index, flags in enumerate(self.arguments) if flags & WRITTEN]
-        # Otherwise its inputs are examined only once a result has turned out to be abnormal.
-        self.needs_inputs_first = WRITTEN in self.arguments or bool(self.traits & tracer.GIVES_HOST)
-        parameters = "".join(map(tracer.parameter, argument_names + result_names))
-        self.handle: int = tracer.define_operator(self.name.encode(), parameters.encode())
+        self.argument_names = argument_names
+        self.plan_roles()
+        self.handle = tracer.define_operator(self.name, argument_names + result_names)
         self.is_recorded &= bool(self.handle)
+        self.is_ignored = self.name in REARRANGING and not self.is_recorded
+
+    def plan_roles(self) -> None:
+        # Otherwise its inputs are examined only once a result has turned out to be abnormal.
+        self.examines_inputs_first = bool(tracer.TASKS & tracer.HASHES or WRITTEN in self.arguments
+                                          or self.traits & tracer.GIVES_HOST)
+        examined = () if self.communicates else (READ | WRITTEN, READ)
+        examines_results = not (self.allocates or self.communicates)
+        self.input_roles: list[Role] = [
+            (index, flags, flags in examined and (flags != READ or self.examines_inputs_first))
+            for index, flags in enumerate(self.arguments)]
+        self.written_roles: list[Role] = [
+            (index, flags if flags & WRITTEN else 0, examines_results)
+            for index, flags in enumerate(self.arguments)]
+        while self.written_roles and not self.written_roles[-1][1]:
+            self.written_roles.pop()
+        self.result_roles: list[Role] = [
+            (index, flags, examines_results)
+            for index, flags in enumerate(self.results, len(self.arguments)) if any(self.results)]
 
     def flags_of(self, index: int, argument: Any) -> int:
         if is_written(argument):

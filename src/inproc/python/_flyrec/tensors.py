@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.nn import Parameter
 
 from . import reductions, tracer
-from .tracer import BY_VALUE, METHOD_NONE, METHOD_READ, NEW, READ, TAKEN, UNDEFINED, WRITTEN
+from .reductions import bits_of
+from .schemas import Role
+from .tracer import BEFORE, BY_VALUE, METHOD_NONE, METHOD_READ, NEW, READ, TAKEN, UNDEFINED, WRITTEN
 
 ELEMENTS = {"float16": "half", "bfloat16": "bf16", "float32": "float", "float64": "double",
             "bool": "uchar", "uint8": "uchar", "int8": "char", "int16": "short", "int32": "int",
             "int64": "long", "uint16": "ushort", "uint32": "uint", "uint64": "ulong"}
-PLAIN = (torch.Tensor, torch.nn.Parameter)
+PLAIN = (Tensor, Parameter)
+NUMBERS = {int, bool, float}
 MAX_UNWRITTEN = 1 << 16
 
 is_on_host = attrgetter("is_cpu")
@@ -104,37 +110,61 @@ def note_constructed(tensor: Any, args: Any) -> None:
 class Description:
     """The words for flyrec_python_tensors(): a struct tensor_request and more for each tensor."""
 
-    __slots__ = ("when", "words", "pending", "devices", "storages", "has_undefined")
+    # The tensors that PyTorch is to reduce, with the places of the request and the summary.
+    pending: Sequence[tuple[Any, int, int]] = ()
+    devices: frozenset[Any] = frozenset()
+    has_undefined = False
 
     def __init__(self, when: int) -> None:
         self.when = when
         self.words: list[int] = []
-        # The tensors that PyTorch is to reduce, with the places of the request and the summary.
-        self.pending: list[tuple[Any, int, int]] = []
-        self.devices: set[Any] = set()
-        self.storages: list[int] = []
-        self.has_undefined = False
+
+    def add_each(self, roles: Iterable[Role], values: Iterable[Any]) -> None:
+        """Like add() for each value. Most of flyrec's time goes here, so the usual is inline."""
+        words = self.words
+        for (index, flags, examines), value in zip(roles, values):
+            if not flags and self.when != BEFORE:
+                continue
+            kind = type(value)
+            if kind is Tensor or kind is Parameter:
+                try:
+                    element = types[value.dtype]
+                    address, offset, shape = value.data_ptr(), value.storage_offset(), value.shape
+                    if (element.is_plain and is_on_host(value) and not flags & UNDEFINED
+                            and address - offset * element.size not in unwritten):
+                        words += (METHOD_READ if examines and element.is_wanted else METHOD_NONE,
+                                  TAKEN, index, 0, flags, element.handle, address, offset,
+                                  len(shape), *shape, *value.stride())
+                        continue
+                except (KeyError, RuntimeError):
+                    pass
+            elif kind is float and self.when == BEFORE:
+                words += (METHOD_READ, TAKEN, index, 0, READ | BY_VALUE, REAL, 0, 0, 1,
+                          bits_of(value))
+                continue
+            if value is not None:
+                self.add(index, value, flags, examines)
 
     def add(self, index: int, value: Any, flags: int, examines: bool) -> None:
         kind = type(value)
-        if kind in PLAIN or isinstance(value, torch.Tensor):
-            self.add_tensor(index, 0, value, flags, examines)
-        elif kind is float or kind is int or kind is bool:
+        if kind is float or kind is int or kind is bool:
             self.add_numbers(index, (value, ), kind is float)
-        elif isinstance(value, (list, tuple)) and value:
+        elif isinstance(value, (list, tuple)):
             kinds = set(map(type, value))
-            if kinds <= {int, bool, float}:
+            if kinds and kinds <= NUMBERS:
                 self.add_numbers(index, value, float in kinds)
                 return
             for item, member in enumerate(value, 1):
-                if isinstance(member, torch.Tensor):
+                if isinstance(member, Tensor):
                     self.add_tensor(index, item, member, flags, examines)
+        elif isinstance(value, Tensor):
+            self.add_tensor(index, 0, value, flags, examines)
 
     def add_numbers(self, index: int, numbers: Any, are_real: bool) -> None:
-        if self.when == tracer.BEFORE:
+        if self.when == BEFORE:
             self.words += (METHOD_READ, TAKEN, index, 0, READ | BY_VALUE,
                            REAL if are_real else INTEGER, 0, 0, len(numbers),
-                           *map(reductions.bits_of if are_real else reductions.signed, numbers))
+                           *map(bits_of if are_real else reductions.signed, numbers))
 
     def add_tensor(self, index: int, item: int, tensor: Any, flags: int, examines: bool) -> None:
         if type(tensor) in PLAIN:
@@ -161,8 +191,7 @@ class Description:
             shape = [size if type(size) is int else 0 for size in shape]
             strides, offset = [0] * len(shape), 0
         storage = address - offset * element.size
-        self.storages.append(storage)
-        if self.when == tracer.BEFORE:
+        if self.when == BEFORE:
             if flags & READ and storage in unwritten:
                 flags |= UNDEFINED
                 self.has_undefined = True
@@ -176,10 +205,11 @@ class Description:
         if is_direct or tensor.is_meta or is_traced(type(tensor)):
             return
         if not is_here:
-            self.devices.add(tensor.device)
+            self.devices |= {tensor.device}
         if examines:
             words[start] = tracer.METHOD_SUMMARY
-            self.pending.append((tensor, start, len(words)))
+            pending = self.pending = self.pending if isinstance(self.pending, list) else []
+            pending.append((tensor, start, len(words)))
             words += [0] * reductions.SUMMARY_WORDS
 
     def reduce(self) -> None:

@@ -216,7 +216,7 @@ static uint64_t words_after(const struct tensor_request *request)
            (request->method == METHOD_SUMMARY ? WORDS_OF(struct tensor_summary) : 0);
 }
 
-bool flyrec_python_tensors(const uint64_t *words, size_t count, unsigned when)
+bool flyrec_python_tensors(const uint64_t *words, unsigned count, unsigned when)
 {
     char list[RANGE_TEXT_BYTES], *list_end = list;
     bool has_abnormal = false;

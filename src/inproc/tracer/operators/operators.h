@@ -67,7 +67,7 @@ struct tensor_summary {
  * Records the tensors in `count` words, as they were at the enum moment `when`. The first call for
  * an operator begins its range. Returns whether any of them has an abnormal value.
  */
-FOR_PYTHON bool flyrec_python_tensors(const uint64_t *words, size_t count, unsigned when);
+FOR_PYTHON bool flyrec_python_tensors(const uint64_t *words, unsigned count, unsigned when);
 
 FOR_PYTHON void flyrec_python_end(bool has_raised);
 
