@@ -40,6 +40,12 @@ static const struct {
     {"atomic_float", SCALAR_FLOAT},
     {"double", SCALAR_DOUBLE},
     {"atomic_double", SCALAR_DOUBLE},
+    {"e4m3", SCALAR_E4M3},
+    {"fp8_e4m3", SCALAR_E4M3},
+    {"float8_e4m3fn", SCALAR_E4M3},
+    {"e5m2", SCALAR_E5M2},
+    {"fp8_e5m2", SCALAR_E5M2},
+    {"float8_e5m2", SCALAR_E5M2},
 };
 
 static unsigned lanes_named(const char *suffix, size_t length)
@@ -82,6 +88,8 @@ uint64_t scalar_exponent(enum scalar_type scalar)
     return scalar == SCALAR_HALF    ? 0x7c00
            : scalar == SCALAR_BF16  ? 0x7f80
            : scalar == SCALAR_FLOAT ? 0x7f800000
+           : scalar == SCALAR_E4M3  ? 0x78
+           : scalar == SCALAR_E5M2  ? 0x7c
                                     : 0x7ff0000000000000;
 }
 
@@ -98,7 +106,7 @@ size_t scalar_size(enum scalar_type scalar)
         [SCALAR_UNKNOWN] = 4, [SCALAR_I8] = 1,   [SCALAR_U8] = 1,   [SCALAR_I16] = 2,
         [SCALAR_U16] = 2,     [SCALAR_I32] = 4,  [SCALAR_U32] = 4,  [SCALAR_I64] = 8,
         [SCALAR_U64] = 8,     [SCALAR_HALF] = 2, [SCALAR_BF16] = 2, [SCALAR_FLOAT] = 4,
-        [SCALAR_DOUBLE] = 8,
+        [SCALAR_DOUBLE] = 8, [SCALAR_E4M3] = 1, [SCALAR_E5M2] = 1,
     };
 
     return sizes[scalar];

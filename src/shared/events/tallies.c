@@ -11,9 +11,10 @@
 uint64_t scalar_limit(enum scalar_type scalar, uint64_t above)
 {
     uint64_t infinity = scalar_exponent(scalar), one = 1ull << DOUBLE_FRACTION_BITS;
+    uint64_t nonfinite = scalar_nonfinite(scalar);
 
     if (!above || scalar == SCALAR_DOUBLE)
-        return above ? min_u64(above + 1, infinity) : infinity;
+        return above ? min_u64(above + 1, nonfinite) : nonfinite;
 
     int fraction_bits = __builtin_ctzll(infinity), top = (int)(infinity >> fraction_bits);
     int exponent = (int)(above >> DOUBLE_FRACTION_BITS) - DOUBLE_BIAS + top / 2;
@@ -22,7 +23,7 @@ uint64_t scalar_limit(enum scalar_type scalar, uint64_t above)
 
     if (exponent > 1)
         truncated += (uint64_t)(exponent - 1) << fraction_bits;
-    return exponent >= top ? infinity : truncated + 1;
+    return exponent > top ? nonfinite : min_u64(truncated + 1, nonfinite);
 }
 
 unsigned scalar_power(enum scalar_type scalar, uint64_t bits)
@@ -39,6 +40,8 @@ enum value_class abnormal_class(enum scalar_type scalar, uint64_t bits)
     uint64_t infinity = scalar_exponent(scalar), sign = scalar_sign(scalar);
     uint64_t magnitude = bits & (sign - 1);
 
+    if (scalar == SCALAR_E4M3)
+        return magnitude < scalar_nonfinite(scalar) ? VALUE_LARGE : VALUE_NAN;
     if (magnitude <= infinity)
         return magnitude < infinity ? VALUE_LARGE
                : bits & sign        ? VALUE_MINUS_INFINITY

@@ -18,11 +18,11 @@ static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
     if (type == SCALAR_FLOAT)
         return strtof(text, NULL) == (float)value;
 
-    /* A 16-bit value must be nearer than its neighbours are. The largest has none above it. */
+    /* A narrower value must be nearer than its neighbours are. The largest has none above it. */
     double below = fabs(value - real_value(type, bits - 1));
     double above = fabs(real_value(type, bits + 1) - value);
 
-    return 2 * fabs(read - value) < (fabs(read) < fabs(value) || isinf(above) ? below : above);
+    return 2 * fabs(read - value) < (fabs(read) < fabs(value) || !isfinite(above) ? below : above);
 }
 
 static void render_real(struct text *out, enum scalar_type type, uint64_t bits)

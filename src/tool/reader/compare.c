@@ -5,26 +5,29 @@
 
 #define BLOCK_BYTES 4096
 
-static double half_value(unsigned bits)
+/* For the types of one or two bytes, which C lacks. */
+static double narrow_value(enum scalar_type type, uint64_t bits)
 {
-    int exponent = bits >> 10 & 31;
-    unsigned fraction = bits & 1023;
-    double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                       : exponent == 0 ? ldexp(fraction, -24)
-                                       : ldexp(fraction + 1024, exponent - 25);
+    uint64_t sign = 1ull << (8 * scalar_size(type) - 1), magnitude = bits & (sign - 1);
+    uint64_t infinity = scalar_exponent(type), unit = infinity & -infinity;
+    int shift = __builtin_ctzll(unit), exponent = (int)(magnitude >> shift);
+    int least = 1 - (int)(infinity >> shift >> 1) - shift;
+    double value = magnitude >= scalar_nonfinite(type) ? (magnitude == infinity ? INFINITY : NAN)
+                   : exponent ? ldexp((double)(unit | (magnitude & (unit - 1))), least + exponent - 1)
+                              : ldexp((double)magnitude, least);
 
-    return bits >> 15 ? -magnitude : magnitude;
+    return bits & sign ? -value : value;
 }
 
 double real_value(enum scalar_type type, uint64_t bits)
 {
-    uint32_t single_bits = (uint32_t)(type == SCALAR_BF16 ? bits << 16 : bits);
+    uint32_t single_bits = (uint32_t)bits;
     double wide;
     float single;
 
     memcpy(&wide, &bits, sizeof wide);
     memcpy(&single, &single_bits, sizeof single);
-    return type == SCALAR_HALF ? half_value((unsigned)bits) : type == SCALAR_DOUBLE ? wide : single;
+    return type == SCALAR_DOUBLE ? wide : type == SCALAR_FLOAT ? single : narrow_value(type, bits);
 }
 
 /* Maps a float to an integer in the same order, so that a difference counts ULPs. */

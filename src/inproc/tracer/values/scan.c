@@ -126,7 +126,7 @@ static bool may_have_abnormal(const struct value_scan *scan, const struct value_
 {
     size_t width = scalar_size(scalar), size = block->end - block->offset;
     size_t skew = first_scalar(scan, block, width) - block->offset;
-    uint64_t each = width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
+    uint64_t each = width == 1 ? 0x0101010101010101 : width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
     uint64_t sign = scalar_sign(scalar), magnitudes = (sign - 1) * each, carries = 0;
     uint64_t distance = (sign - notable_limit(scan, scalar)) * each;
 
@@ -141,7 +141,7 @@ static bool is_unchanged(enum scalar_type scalar, uint64_t before, uint64_t afte
     uint64_t infinity = scalar_exponent(scalar), quiet = (infinity & -infinity) >> 1;
 
     return before == after ||
-           ((before & (scalar_sign(scalar) - 1)) > infinity && (before | quiet) == after);
+           ((before & (scalar_sign(scalar) - 1)) > scalar_nonfinite(scalar) && (before | quiet) == after);
 }
 
 static bool is_masked(const struct scan_subject *subject, uint64_t index)
@@ -218,7 +218,7 @@ static void scan_array(struct value_scan *scan, struct value_block *block, struc
     uint64_t magnitudes = scalar_sign(element.scalar) - 1, end = min_u64(array.end, block->end);
     uint64_t limit = abnormal_limit(scan, element.scalar),
              notable = notable_limit(scan, element.scalar);
-    uint64_t infinity = scalar_exponent(element.scalar), greatest = 0;
+    uint64_t nonfinite = scalar_nonfinite(element.scalar), greatest = 0;
     uint64_t index =
         array.start < block->offset ? (block->offset - array.start - 1) / width + 1 : 0;
 
@@ -228,7 +228,7 @@ static void scan_array(struct value_scan *scan, struct value_block *block, struc
         /* A store of a vector of three may put anything in the fourth lane. */
         if ((bits & magnitudes) < notable || index % element.stride >= element.lanes)
             continue;
-        if ((bits & magnitudes) < infinity)
+        if ((bits & magnitudes) < nonfinite)
             greatest = max_u64(greatest, bits & magnitudes);
         if ((bits & magnitudes) >= limit)
             count_value(scan, block, element.scalar, at, bits);
@@ -308,6 +308,9 @@ static enum appearance appearance_of(enum scalar_type scalar, uint64_t bits)
 
     if (!magnitude)
         return LOOKS_ZERO;
+    /* Nothing tells a byte from a float of that size. */
+    if (scalar_size(scalar) == 1)
+        return LOOKS_EXTREME;
     if (magnitude == infinity || magnitude == (infinity | infinity >> 1))
         return LOOKS_NONFINITE;
     if (magnitude < unit || magnitude >= infinity - unit)

@@ -56,7 +56,7 @@ static const struct c_type *find_built_in(struct source_scan *scan, const struct
     struct element element = element_named(text, strlen(text));
 
     /* bf16 is flyrec's name, not the language's. */
-    if (element.scalar != SCALAR_UNKNOWN && element.scalar != SCALAR_BF16)
+    if (element.scalar != SCALAR_UNKNOWN && !scalar_is_extension(element.scalar))
         return type_of_element(scan, element);
     if (spelled(name, "void"))
         return &void_type;

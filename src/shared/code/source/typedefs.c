@@ -229,5 +229,5 @@ const char *typedefs_resolve(const struct typedefs *typedefs, const char *name)
     /* bf16 is flyrec's name, not the language's: a program's own may be anything. */
     enum scalar_type scalar = element_named(name, strlen(name)).scalar;
 
-    return scalar == SCALAR_UNKNOWN || scalar == SCALAR_BF16 ? "" : name;
+    return scalar == SCALAR_UNKNOWN || scalar_is_extension(scalar) ? "" : name;
 }

@@ -155,11 +155,11 @@ static void add_value(const struct gathering *gathering, const struct launch_arg
 
     values->widest = max_u64(values->widest, scalar_size(tally.scalar));
     values->has_tiny |= magnitude && magnitude < one - 7 * unit;
-    values->has_infinity |= magnitude == infinity;
-    if (magnitude < infinity) {
+    if (magnitude < scalar_nonfinite(tally.scalar)) {
         values->power = (unsigned)max_u64(values->power, scalar_power(tally.scalar, tally.bits));
         return;
     }
+    values->has_infinity |= magnitude == infinity;
     tally.class = (uint8_t)abnormal_class(tally.scalar, tally.bits);
     if (*classes & 1u << tally.class)
         return;

@@ -41,7 +41,7 @@ static bool could_overflow(const struct step *step, const struct argument_use *o
     const struct evidence *evidence = &step->flow->evidence;
     struct stores stores = output->parameter.stores;
     uint64_t exponent = evidence->values.power;
-    uint64_t limit = scalar == SCALAR_HALF ? 16 : scalar == SCALAR_DOUBLE ? 1024 : 128;
+    uint64_t limit = scalar_power(scalar, scalar_nonfinite(scalar) - 1);
     bool narrows = evidence->values.widest > scalar_size(scalar),
          is_measured = !evidence->values.is_unmeasured;
     bool has_other_input = false;

@@ -10,6 +10,8 @@ enum number {
     UNTYPED,
     SIGNED,
     UNSIGNED,
+    E4M3,
+    E5M2,
     HALF,
     BF16,
     FLOAT,
@@ -68,6 +70,13 @@ static inline double value_of(enum number type, size_t size, uint64_t bits)
 
     memcpy(&wide, &bits, sizeof wide);
     memcpy(&single, &single_bits, sizeof single);
+    if (type == E4M3 && (bits & 127) == 127)
+        return NAN;
+    if (type == E4M3)
+        return (bits & sign ? -0x1p-9 : 0x1p-9) *
+               (double)(bits & 120 ? ((bits & 7) + 8) << ((bits >> 3 & 15) - 1) : bits & 7);
+    if (type == E5M2)
+        return value_of(HALF, 2, bits << 8);
     if (type == HALF && exponent == 31)
         return fraction ? NAN : bits & sign ? -INFINITY : INFINITY;
     if (type == HALF)
