@@ -82,7 +82,8 @@ def test_each_struct_and_number_is_nvidias():
         if types == "CUlaunchAttribute":
             members = [
                 "id", "value.cooperative", "value.clusterDim.x", "value.clusterDim.y",
-                "value.clusterDim.z"]
+                "value.clusterDim.z", "value.programmaticEvent.event",
+                "value.launchCompletionEvent.event", "value.priority"]
         for name in types.split(", "):
             facts |= {f"sizeof({name})"} | {f"offsetof({name}, {member})" for member in members}
     for enumerations in re.findall(r"^typedef (?:unsigned|int|unsigned long long) (CU[^;]+);",

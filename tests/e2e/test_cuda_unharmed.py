@@ -42,9 +42,9 @@ def test_a_waiting_kernel_that_does_not_look_like_one(mode):
 def test_what_is_left_untimed_is_marked_and_counted():
     record(UNHARMED, "behind_a_kernel")
     saxpy, = [kernel for kernel in stat()["kernels"] if kernel["name"] == "saxpy"]
-    assert (saxpy["launches"], saxpy["timed"], saxpy["unfinished"]) == (1001, 10, 0)
-    assert flyrec("report", "-e", "kernel").stdout.count("; no device time") == 991
-    assert re.search(r"share +timed\n(.*\n)?saxpy +1001 .*% +10\n", flyrec("stat").stdout)
+    assert (saxpy["launches"], saxpy["timed"], saxpy["unfinished"]) == (1001, 18, 0)
+    assert flyrec("report", "-e", "kernel").stdout.count("; no device time") == 983
+    assert re.search(r"share +timed\n(.*\n)?saxpy +1001 .*% +18\n", flyrec("stat").stdout)
     shown, _ = live(UNHARMED, "behind_a_kernel")
     assert "(values skipped: its queue may be waiting for the program)" in shown
 
@@ -56,9 +56,9 @@ def test_a_stream_that_moves_loses_nothing():
     assert "timed" not in flyrec("stat").stdout
 
 
-def test_a_launch_with_more_buffers_than_flyrecs_share_of_the_queue():
-    record("--hash", UNHARMED, "many_buffers")
-    assert [event["result"] for event in fields_of("digest")] == [0] * 48
+def test_mappings_that_touch_are_read_as_one_buffer():
+    record("--hash", UNHARMED, "many_mappings")
+    assert [event["result"] for event in fields_of("digest")] == [0] * 2
 
 
 def test_values_in_pinned_memory_need_no_wait():

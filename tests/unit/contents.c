@@ -152,6 +152,44 @@ TEST(a_digest_says_where_changes_and_leftovers_lie)
     }
 }
 
+/* The part's digests, after a launch that sets one word of a pool whose other words are random. */
+static struct digest_part part_after(struct extent array, size_t index, uint32_t value)
+{
+    uint32_t before[3000], after[COUNT_OF(before)];
+    struct extents written = {.list = &(struct extent){0, sizeof before}, .count = 1};
+    struct digest digest;
+
+    for (size_t i = 0; i < COUNT_OF(before); i++)
+        before[i] = after[i] =
+            4 * i >= array.start && 4 * i < array.end ? 9 : 9 + (uint32_t)random_below(1000);
+    after[index] = value;
+    digest_start(&digest, &(struct digest_subject){.element = element_named("float", 5),
+                                                   .array = array,
+                                                   .written = &written,
+                                                   .when = MOMENT_AFTER,
+                                                   .earlier = (uint8_t *)before});
+    digest_add(&digest, (uint8_t *)after, sizeof after);
+    return digest_finish_part(&digest);
+}
+
+TEST(the_digests_of_a_part_do_not_depend_on_its_neighbours)
+{
+    for (int round = 0; round < 200; round++) {
+        uint64_t start = random_below(1500), end = start + 1 + random_below(1500),
+                 index = random_below(2999);
+        struct extent array = {4 * start, 4 * end};
+        struct digest_part first = part_after(array, index, 0), same = part_after(array, index, 0),
+                           other = part_after(array, index, 1);
+        bool is_inside = start <= index && index < end;
+
+        assert_true(first.changes == same.changes && first.array == same.array);
+        assert_true(first.changes != other.changes &&
+                    first.changes != part_after(array, index + 1, 0).changes);
+        assert_int_equal(first.array != other.array, is_inside);
+        assert_int_equal(first.flags, PART_HAS_CHANGES | (is_inside ? 0 : PART_CHANGED_OUTSIDE));
+    }
+}
+
 TEST(digests_leave_out_the_padding_of_structs)
 {
     static const struct struct_member members[] = {
@@ -225,7 +263,8 @@ TEST(special_values)
     assert_false(agree("int3", (int[]){1, 2, 3, 4}, (int[]){1, 2, 4, 4}, exact));
 }
 
-RUN(cmocka_unit_test(extents_follow_a_bitmap), cmocka_unit_test(a_full_set_never_claims_too_much),
+RUN(cmocka_unit_test(the_digests_of_a_part_do_not_depend_on_its_neighbours),
+    cmocka_unit_test(extents_follow_a_bitmap), cmocka_unit_test(a_full_set_never_claims_too_much),
     cmocka_unit_test(digests_leave_out_what_nobody_wrote),
     cmocka_unit_test(a_digest_says_where_changes_and_leftovers_lie),
     cmocka_unit_test(digests_leave_out_the_padding_of_structs),

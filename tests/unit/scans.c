@@ -233,7 +233,35 @@ TEST(a_limit_is_exact_in_each_type)
     assert_int_equal(scalar_limit(SCALAR_DOUBLE, bits_of(2)), bits_of(nextafter(2, 3)));
 }
 
-RUN(cmocka_unit_test(each_element_is_judged_by_itself),
+/* In e4m3 only all ones are a NaN, and e5m2 is the upper byte of a half. */
+TEST(bytes_are_scanned_up_to_the_end_and_told_from_neighbours)
+{
+    for (int round = 0; round < 200; round++) {
+        enum scalar_type scalar = round % 2 ? SCALAR_E4M3 : SCALAR_E5M2;
+        uint64_t end = 1 + random_below(WORDS), array_end = 1 + random_below(end), counts[2] = {0};
+        uint8_t bytes[WORDS];
+        struct value_scan scan;
+
+        for (size_t i = 0; i < WORDS; i++) {
+            bytes[i] = (uint8_t)random_below(random_below(50) ? 0x7c : 0x100);
+            counts[i >= array_end] += i < end && (bytes[i] & 0x7f) >= (round % 2 ? 0x7f : 0x7c);
+        }
+        value_scan_start(
+            &scan, &(struct scan_subject){.mode = SCAN_TYPED,
+                                          .when = MOMENT_BEFORE,
+                                          .element = {.scalar = scalar, .lanes = 1, .stride = 1},
+                                          .end = end,
+                                          .array_end = array_end,
+                                          .written = &nothing_written});
+        value_scan_add(&scan, bytes, sizeof bytes);
+        for (size_t i = 0; i < scan.count; i++)
+            counts[scan.tallies[i].is_beyond] -= scan.tallies[i].count;
+        assert_true(!counts[0] && !counts[1]);
+    }
+}
+
+RUN(cmocka_unit_test(bytes_are_scanned_up_to_the_end_and_told_from_neighbours),
+    cmocka_unit_test(each_element_is_judged_by_itself),
     cmocka_unit_test(the_greatest_magnitude_and_the_masked_places_are_found),
     cmocka_unit_test(without_room_no_value_is_called_new),
     cmocka_unit_test(only_floats_are_taken_for_floats),

@@ -68,6 +68,21 @@ bool ranges_find(const struct ranges *ranges, const void *address, struct range 
     return range != NULL;
 }
 
+bool ranges_resize(struct ranges *ranges, const void *start, uint64_t bytes)
+{
+    session_lock();
+
+    size_t below = rank(ranges, start);
+    bool found = below && ranges->list[below - 1].start == start;
+
+    if (found && ranges->list[below - 1].bytes != bytes) {
+        ranges->list[below - 1].bytes = bytes;
+        count_change(ranges);
+    }
+    session_unlock();
+    return found;
+}
+
 struct ranges ranges_copy(const struct ranges *ranges)
 {
     struct ranges copy = {0};

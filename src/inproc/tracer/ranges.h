@@ -33,6 +33,9 @@ void ranges_add(struct ranges *ranges, struct range range);
 /* Finds the last range that starts at or below `address`. False unless it holds the address. */
 bool ranges_find(const struct ranges *ranges, const void *address, struct range *found);
 
+/* Changes the size of the range that starts at `start`. False if there is none. */
+bool ranges_resize(struct ranges *ranges, const void *start, uint64_t bytes);
+
 /* Removes one range that starts exactly at `start`. */
 bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed);
 

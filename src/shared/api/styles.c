@@ -47,7 +47,7 @@ static const struct style styles[] = {
         {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"},
         {SNAPSHOT_IN_GRAPH, "in-graph"}, {SNAPSHOT_NO_LAYOUT, "no-layout"},
         {SNAPSHOT_REDACTED, "redacted"}, {SNAPSHOT_UNSAFE, "unsafe"},
-        {SNAPSHOT_COMPILED, "compiled"})},
+        {SNAPSHOT_COMPILED, "compiled"}, {SNAPSHOT_TOO_LARGE, "too-large"})},
     {"digest_flags", STYLE_FLAGS, 4, NAMES(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
         {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"},

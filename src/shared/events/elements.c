@@ -106,7 +106,7 @@ size_t scalar_size(enum scalar_type scalar)
         [SCALAR_UNKNOWN] = 4, [SCALAR_I8] = 1,   [SCALAR_U8] = 1,   [SCALAR_I16] = 2,
         [SCALAR_U16] = 2,     [SCALAR_I32] = 4,  [SCALAR_U32] = 4,  [SCALAR_I64] = 8,
         [SCALAR_U64] = 8,     [SCALAR_HALF] = 2, [SCALAR_BF16] = 2, [SCALAR_FLOAT] = 4,
-        [SCALAR_DOUBLE] = 8, [SCALAR_E4M3] = 1, [SCALAR_E5M2] = 1,
+        [SCALAR_DOUBLE] = 8,  [SCALAR_E4M3] = 1, [SCALAR_E5M2] = 1,
     };
 
     return sizes[scalar];

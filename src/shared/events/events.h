@@ -127,9 +127,14 @@ enum snapshot_result {
     SNAPSHOT_IN_GRAPH,
     SNAPSHOT_NO_LAYOUT, /* one event for all of a launch's arguments, which are unknown */
     SNAPSHOT_REDACTED,
-    SNAPSHOT_UNSAFE,   /* to read that memory could fault the device, or have side effects */
-    SNAPSHOT_COMPILED, /* code that a framework has compiled wrote it, outside any operator */
+    SNAPSHOT_UNSAFE,    /* to read that memory could fault the device, or have side effects */
+    SNAPSHOT_COMPILED,  /* code that a framework has compiled wrote it, outside any operator */
+    SNAPSHOT_TOO_LARGE, /* its allocation is over --max-buffer */
 };
+
+#define TOO_LARGE_REASON                                                              \
+    "its allocation is larger than --max-buffer; if that is a framework's heap, set " \
+    "PYTORCH_ALLOC_CONF=backend:cudaMallocAsync or XLA_PYTHON_CLIENT_ALLOCATOR=platform"
 
 enum digest_flags {
     DIGEST_HASHED = 1 << 0,
@@ -208,6 +213,41 @@ struct inner_pointer {
     uint64_t argument, at;
     int64_t object;
     uint64_t offset;
+};
+
+enum launch_attribute_kind {
+    ATTRIBUTE_MISSING_BYTES, /* the program left out so many bytes at the end of `argument` */
+    ATTRIBUTE_DEPENDENT,     /* it may begin before the kernel ahead of it has ended */
+    ATTRIBUTE_READY_MARK, /* that mark is reached when the kernel says that its results are ready */
+    ATTRIBUTE_START_MARK, /* that mark is reached when the kernel has begun */
+    ATTRIBUTE_PRIORITY,
+    ATTRIBUTE_SYNC_DOMAIN,
+    ATTRIBUTE_CARVEOUT, /* the share of the cache that it prefers as shared memory, in percent */
+    ATTRIBUTE_KINDS,
+};
+
+/* A launch has at most one of each kind. */
+struct launch_attribute {
+    uint64_t kind, argument;
+    int64_t value;
+};
+
+enum digest_part_flags {
+    PART_HAS_CHANGES = 1 << 0,     /* the `changes` field is valid */
+    PART_CHANGED_OUTSIDE = 1 << 1, /* some of them lie outside the array */
+    PART_HAS_NEIGHBOURS = 1 << 2,  /* launches in other queues use the allocation too */
+};
+
+/*
+ * A digest that covers the bytes of `memory` from `start` to `end`. Among those, the array that the
+ * argument points to probably lies between `array_start` and `array_end`.
+ */
+struct digest_part {
+    int64_t memory;
+    uint64_t start, end, array_start, array_end;
+    uint64_t array;   /* like `masked`, for the array alone */
+    uint64_t changes; /* after the launch: a hash of the words that changed, with their places */
+    uint64_t flags;   /* enum digest_part_flags */
 };
 
 #define FIELD(event, type, style, name, attribute) type name;

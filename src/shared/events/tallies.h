@@ -36,21 +36,23 @@ enum tally_state {
     TALLY_STATES,
 };
 
-/* New infinities of each sign have two tallies, by `is_matched`. */
-#define TALLIES_MAX ((VALUE_CLASSES - 1) * TALLY_STATES + 2)
+/* New infinities of each sign have two tallies, by `is_matched`, and all have two by `is_beyond`.
+ */
+#define TALLIES_MAX (2 * ((VALUE_CLASSES - 1) * TALLY_STATES + 2))
 
 struct tally {
     int64_t memory;       /* of a sub-buffer, its parent */
     uint64_t base;        /* the offset in `memory` that the argument points to */
     uint64_t first, last; /* the offsets of the first and the last value, from `base` */
     uint64_t count;
-    uint64_t bits;           /* of the first value */
-    uint8_t class;           /* enum value_class */
-    uint8_t state;           /* enum tally_state */
-    uint8_t scalar;          /* of the first value: enum scalar_type */
-    uint8_t is_guess;        /* the memory has no type, and may not hold floats at all */
+    uint64_t bits;    /* of the first value */
+    uint8_t class;    /* enum value_class */
+    uint8_t state;    /* enum tally_state */
+    uint8_t scalar;   /* of the first value: enum scalar_type */
+    uint8_t is_guess; /* they may not be floats at all; or, if `is_beyond`, not the launch's */
     uint16_t in_host_memory; /* the host can read it without a transfer */
-    uint16_t is_matched;     /* new infinities, each at an index where an input had one */
+    uint8_t is_matched;      /* new infinities, each at an index where an input had one */
+    uint8_t is_beyond;       /* past the likely end of the argument's array, in its allocation */
 };
 
 static inline enum severity class_severity(enum value_class class)

@@ -174,6 +174,10 @@ static bool parse_setting(struct settings *settings, enum setting setting, const
         return parse_switch(text, &settings->unroll_graphs, error);
     case SETTING_DEVICE_TIMES:
         return parse_switch(text, &settings->device_times, error);
+    case SETTING_MAX_BUFFER:
+        return parse_size(text, &settings->max_buffer_bytes, error);
+    case SETTING_NVTX:
+        return parse_switch(text, &settings->nvtx, error);
     case SETTING_HASH:
         return parse_switch(text, &settings->hash, error);
     case SETTING_NAN:
@@ -268,6 +272,8 @@ static const struct {
     [SETTING_KEEP_SIZE] = {.variable = "FLYREC_KEEP_SIZE"},
     [SETTING_AT_EXIT] = {.variable = "FLYREC_AT_EXIT"},
     [SETTING_DEVICE_TIMES] = {.variable = "FLYREC_DEVICE_TIMES"},
+    [SETTING_MAX_BUFFER] = {.variable = "FLYREC_MAX_BUFFER"},
+    [SETTING_NVTX] = {.variable = "FLYREC_NVTX"},
     [SETTING_HASH] = {.variable = "FLYREC_HASH"},
     [SETTING_NAN] = {.variable = "FLYREC_NAN"},
     [SETTING_NAN_ABOVE] = {.variable = "FLYREC_NAN_ABOVE"},
@@ -301,6 +307,8 @@ void settings_init(struct settings *settings)
         .moments = MOMENT_BEFORE | MOMENT_AFTER,
         .ordered_clock = true,
         .device_times = true,
+        .max_buffer_bytes = DEFAULT_MAX_BUFFER_BYTES,
+        .nvtx = true,
         .transfer_type = element_named("", 0),
         .on_full = ON_FULL_WAIT,
         .ring_bytes = RING_DEFAULT_BYTES,

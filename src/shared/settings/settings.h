@@ -12,6 +12,7 @@
 
 #define DEFAULT_VALUES 8
 #define ALL_VALUES UINT64_MAX
+#define DEFAULT_MAX_BUFFER_BYTES (256u << 20)
 
 enum setting {
     SETTING_EVENTS,
@@ -38,6 +39,8 @@ enum setting {
     SETTING_NAN,
     SETTING_NAN_ABOVE,
     SETTING_DEVICE_TIMES,
+    SETTING_MAX_BUFFER,
+    SETTING_NVTX,
     SETTING_MODE,
     SETTING_SUB_MODE,
     SETTING_ITEMS,
@@ -73,6 +76,8 @@ struct settings {
     bool tensors;      /* only if its text is set; see settings_want_tensors() */
     unsigned triggers; /* bits of enum trigger: what saves an incident */
     bool device_times;
+    uint64_t max_buffer_bytes; /* a larger allocation of CUDA's is not read whole */
+    bool nvtx;
     bool ordered_clock;
     struct element transfer_type;
     enum on_full on_full;

@@ -59,11 +59,30 @@ void render_grid(struct text *out, const struct grid *grid)
     text_add(out, grid->cooperative ? "<cooperative>" : "");
 }
 
+static void render_attributes(struct text *out, const struct launch_event *launch)
+{
+    static const char *const words[ATTRIBUTE_KINDS] = {[ATTRIBUTE_READY_MARK] = "triggers event #",
+                                                       [ATTRIBUTE_START_MARK] =
+                                                           "its start records event #",
+                                                       [ATTRIBUTE_PRIORITY] = "priority ",
+                                                       [ATTRIBUTE_SYNC_DOMAIN] = "memory domain ",
+                                                       [ATTRIBUTE_CARVEOUT] = "carveout "};
+    struct launch_attribute attribute;
+
+    if (launch_attribute(launch, ATTRIBUTE_DEPENDENT, &attribute))
+        text_add(out, "<dependent>");
+    for (enum launch_attribute_kind kind = 0; kind < ATTRIBUTE_KINDS; kind++)
+        if (words[kind] && launch_attribute(launch, kind, &attribute))
+            text_printf(out, "<%s%" PRId64 ">", words[kind], attribute.value);
+}
+
 void render_launch_heading(struct text *out, const struct launch_event *launch)
 {
     struct grid grid = launch_grid(launch);
 
     render_grid(out, &grid);
+    if (launch->attributes.size)
+        render_attributes(out, launch);
     if (launch->flags & (COMMAND_CREATED_STREAM | COMMAND_PER_THREAD_STREAM)) {
         text_add(out, launch->flags & COMMAND_CREATED_STREAM ? "<stream " : "<per-thread stream ");
         render_number(out, style_of("object"), (uint64_t)launch->queue, true);
@@ -82,6 +101,9 @@ void render_inner_pointers(struct text *out, const struct launch_event *launch, 
         text_printf(out, "; at %" PRIu64 ": ", pointer.at);
         render_memory(out, MEMORY_DEVICE, pointer.object, pointer.offset, false);
     }
+    if (launch_missing_bytes(launch, argument))
+        text_printf(out, "; %" PRIu64 " more bytes not given",
+                    launch_missing_bytes(launch, argument));
 }
 
 void render_hang_advice(struct text *out, const struct event *command)

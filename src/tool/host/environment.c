@@ -116,7 +116,7 @@ bool environment_build(struct environment *environment, const struct settings *s
         if (apis[i]->layer_variable)
             add_library_to_list(environment, apis[i]->layer_variable, ":", library, false);
     /* NVTX has room for one tool, and another may have asked first. */
-    if (!nvtx_tool || is_tracer(nvtx_tool))
+    if (settings->nvtx && (!nvtx_tool || is_tracer(nvtx_tool)))
         environment_add(environment, "NVTX_INJECTION64_PATH", library);
     allow_preloading_under_asan(environment);
     if (settings_want_tensors(settings))

@@ -112,8 +112,31 @@ struct grid launch_grid(const struct launch_event *launch)
     return grid;
 }
 
+bool launch_attribute(const struct launch_event *launch, enum launch_attribute_kind kind,
+                      struct launch_attribute *found)
+{
+    for (size_t at = 0; at + sizeof *found <= launch->attributes.size; at += sizeof *found) {
+        memcpy(found, (const char *)launch->attributes.data + at, sizeof *found);
+        if (found->kind == kind)
+            return true;
+    }
+    return false;
+}
+
+uint64_t launch_missing_bytes(const struct launch_event *launch, size_t argument)
+{
+    struct launch_attribute missing;
+
+    return launch_attribute(launch, ATTRIBUTE_MISSING_BYTES, &missing) &&
+                   missing.argument == argument
+               ? min_u64((uint64_t)missing.value, ARGUMENT_MAX_BYTES)
+               : 0;
+}
+
 const char *unread_reason(enum snapshot_result result)
 {
+    if (result == SNAPSHOT_TOO_LARGE)
+        return TOO_LARGE_REASON;
     return result == SNAPSHOT_OVER_BUDGET
                ? "it is too large to keep while the launch waits for the program"
            : result == SNAPSHOT_NO_LAYOUT

@@ -46,5 +46,12 @@ struct grid {
 
 struct grid launch_grid(const struct launch_event *launch);
 
+/* Finds the launch's attribute of that kind. */
+bool launch_attribute(const struct launch_event *launch, enum launch_attribute_kind kind,
+                      struct launch_attribute *found);
+
+/* How many bytes the program left out at the end of that argument. */
+uint64_t launch_missing_bytes(const struct launch_event *launch, size_t argument);
+
 /* Why a buffer's contents were not read, as words that can follow the buffer's name. */
 const char *unread_reason(enum snapshot_result result);

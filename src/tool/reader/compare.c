@@ -13,8 +13,9 @@ static double narrow_value(enum scalar_type type, uint64_t bits)
     int shift = __builtin_ctzll(unit), exponent = (int)(magnitude >> shift);
     int least = 1 - (int)(infinity >> shift >> 1) - shift;
     double value = magnitude >= scalar_nonfinite(type) ? (magnitude == infinity ? INFINITY : NAN)
-                   : exponent ? ldexp((double)(unit | (magnitude & (unit - 1))), least + exponent - 1)
-                              : ldexp((double)magnitude, least);
+                   : exponent
+                       ? ldexp((double)(unit | (magnitude & (unit - 1))), least + exponent - 1)
+                       : ldexp((double)magnitude, least);
 
     return bits & sign ? -value : value;
 }

@@ -20,7 +20,9 @@
  *   DOUBLE_DEVICES        1 or 2; 1
  *   DOUBLE_KERNEL_LOG     a file for a line about each kernel that runs: its symbol, device, grid
  *                         and block, and each parameter's bytes in hex
- *   DOUBLE_LOG            a file for a line about each look-up
+ *   DOUBLE_STREAM_LOG     a file for a letter about each entry that is queued: K for a kernel, T
+ * for an event with timing and U for one without, and . for any other DOUBLE_LOG            a file
+ * for a line about each look-up
  *
  * Loading is lazy unless CUDA_MODULE_LOADING is EAGER: a function that was enumerated, or that is
  * a library's, is loaded by cuFuncLoad, by cuKernelGetFunction or by its first launch.
@@ -97,7 +99,8 @@ struct launch {
     CUfunction function;
     unsigned grid[3], block[3], shared_bytes;
     CUdevice device;
-    char *packed; /* the parameters; see prepare_launch() */
+    char *packed;       /* the parameters; see prepare_launch() */
+    size_t short_bytes; /* the size of an `extra` buffer that is too short for them, or 0 */
 };
 
 struct work {

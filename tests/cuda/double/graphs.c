@@ -163,6 +163,14 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAM
                                   launch->shared_bytes,
                                   hNode->pointers,
                                   .kern = function->is_kernel ? (CUkernel)function : NULL};
+    if (!launch->short_bytes)
+        return CUDA_SUCCESS;
+
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch->packed, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &launch->short_bytes, CU_LAUNCH_PARAM_END};
+
+    nodeParams->extra = hNode->pointers = memcpy(must_allocate(sizeof extra), extra, sizeof extra);
+    nodeParams->kernelParams = NULL;
     return CUDA_SUCCESS;
 }
 

@@ -18,6 +18,7 @@ static struct {
 #pragma GCC visibility push(default)
 #include "../kernels.cu"
 #include "../pointed.cu"
+#include "../pooled.cu"
 #pragma GCC visibility pop
 
 struct host_kernel {
@@ -50,11 +51,14 @@ template <class... Types> static void call(void (*kernel)(Types...), void **argu
     }
 
 static const host_kernel kernels[] = {
-    KERNEL(saxpy),  KERNEL(demo::scale<double>),
-    KERNEL(plain),  KERNEL(amplify),
-    KERNEL(gather), KERNEL(store),
-    KERNEL(spin),  
-    KERNEL(chatty), KERNEL(stuck),
+    KERNEL(saxpy),     KERNEL(demo::scale<double>),
+    KERNEL(plain),     KERNEL(amplify),
+    KERNEL(gather),    KERNEL(store),
+    KERNEL(spin),      KERNEL(chatty),
+    KERNEL(stuck),     KERNEL(quotient),
+    KERNEL(restride),  KERNEL(select_none),
+    KERNEL(normalise), KERNEL(total),
+    KERNEL(set_bytes),
 };
 
 /* Both compilers mangle alike. */

@@ -33,6 +33,7 @@ CUresult prepare_launch(struct launch *launch, void **each, void **extra)
     }
     DEMAND(!function->count || !each != !packed, INVALID_VALUE);
     DEMAND(given <= sizeof scratch, INVALID_VALUE);
+    launch->short_bytes = given < function->bytes ? given : 0;
     launch->packed = memset(scratch, 0, function->bytes);
     if (packed)
         memcpy(scratch, packed, given < function->bytes ? given : function->bytes);
@@ -104,7 +105,16 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gri
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
                           void **extra)
 {
-    return cuLaunchKernel(f, SHAPE(config), config->hStream, kernelParams, extra);
+    const CUlaunchAttribute *end = config->attrs + config->numAttrs;
+
+    for (const CUlaunchAttribute *each = config->attrs; each < end; each++)
+        if (each->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            TRY(cuEventRecord(each->value.launchCompletionEvent.event, config->hStream));
+    TRY(cuLaunchKernel(f, SHAPE(config), config->hStream, kernelParams, extra));
+    for (const CUlaunchAttribute *each = config->attrs; each < end; each++)
+        if (each->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+            TRY(cuEventRecord(each->value.programmaticEvent.event, config->hStream));
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,

@@ -2,6 +2,7 @@
 /* Streams, events, captures, and the running of work. */
 #include "double.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #define QUEUE_DEPTH 1024
@@ -13,6 +14,7 @@ struct CUevent_st {
     uint64_t recorded, reached, ns;
     CUgraph capture;
     CUgraphNode node;
+    bool is_untimed;
 };
 
 static CUstream streams;
@@ -221,6 +223,26 @@ static CUgraph implicit_capture(CUstream stream)
     return NULL;
 }
 
+static void log_entry(const struct work *work)
+{
+    static const char *path;
+
+    if (!path)
+        path = getenv("DOUBLE_STREAM_LOG");
+    path = path ? path : "";
+
+    FILE *log = *path ? fopen(path, "ae") : NULL;
+
+    if (!log)
+        return;
+    fputc(work->kind == KERNEL      ? 'K'
+          : work->kind != RECORD    ? '.'
+          : work->event->is_untimed ? 'U'
+                                    : 'T',
+          log);
+    fclose(log);
+}
+
 CUresult submit(CUstream stream, const struct work *work)
 {
     static const CUgraphNodeType types[] = {
@@ -239,6 +261,7 @@ CUresult submit(CUstream stream, const struct work *work)
 
     if (work->kind == KERNEL)
         TRY(bind_launch(&bound.launch, stream->context->device));
+    log_entry(work);
     if (!latency_ns() && !stream->first && !streams->next &&
         (work->kind == RECORD || work->kind == KERNEL)) {
         perform(&bound);
@@ -341,7 +364,8 @@ CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
 {
     ENTER();
     DEMAND(current, INVALID_CONTEXT);
-    *phEvent = NEW(struct CUevent_st, current, current->generation);
+    *phEvent = NEW(struct CUevent_st, current, current->generation,
+                   .is_untimed = Flags & CU_EVENT_DISABLE_TIMING);
     return CUDA_SUCCESS;
 }
 
@@ -406,6 +430,7 @@ CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd)
     TRY(check_event(hStart));
     TRY(check_event(hEnd));
     DEMAND(hStart->recorded && hEnd->recorded && hStart->context == hEnd->context, INVALID_HANDLE);
+    DEMAND(!hStart->is_untimed && !hEnd->is_untimed, INVALID_HANDLE);
     DEMAND(hStart->reached == hStart->recorded && hEnd->reached == hEnd->recorded, NOT_READY);
     *pMilliseconds = (float)((double)(int64_t)(hEnd->ns - hStart->ns) / 1e6);
     return CUDA_SUCCESS;

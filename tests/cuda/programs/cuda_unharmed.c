@@ -271,8 +271,8 @@ static void withdraws_memory(void)
     print_result();
 }
 
-/* The launch reaches more buffers than flyrec's share of the queue has entries. */
-static void many_buffers(void)
+/* The launch reaches more mappings than flyrec's share of the queue has entries. */
+static void many_mappings(void)
 {
     enum {
         PIECES = 24
@@ -298,6 +298,6 @@ const struct scenario scenarios[] = {
     {"mappings", mappings},
     {"gives_up_memory", gives_up_memory},
     {"withdraws_memory", withdraws_memory},
-    {"many_buffers", many_buffers},
+    {"many_mappings", many_mappings},
     {NULL},
 };

@@ -11,7 +11,7 @@ from . import tracer
 
 # Triton's names for types, and flyrec's. Its intermediate code does not say which are unsigned.
 ELEMENTS = {"i1": "uchar", "i8": "char", "i16": "short", "i32": "int", "i64": "long", "f16": "half",
-            "bf16": "bf16", "f32": "float", "f64": "double"}
+            "bf16": "bf16", "f32": "float", "f64": "double", "f8E4M3FN": "e4m3", "f8E5M2": "e5m2"}
 # The launcher adds these to every kernel.
 SCRATCH = "".join(tracer.parameter(name, "r", "char *", "char")
                   for name in ("global_scratch", "profile_scratch"))

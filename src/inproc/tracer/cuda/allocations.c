@@ -22,18 +22,6 @@ static struct freed {
 } freed[FREED_REMEMBERED];
 static size_t freed_count;
 
-/*
- * The physical allocations from cuMemCreate, by handle. Any other handle is imported or a multicast
- * object, which no copy may read. The driver may reuse a released handle for such an object.
- */
-struct physical {
-    unsigned references; /* both members are under the session lock */
-    bool on_host;
-};
-
-static struct table physicals;
-static bool has_textures;
-
 static void drop(struct range range)
 {
     struct object *object = object_find(KIND_MEMORY, range.start);
@@ -166,8 +154,8 @@ void allocation_resolve_unknown(const struct kernel *kernel, struct argument_val
     }
 }
 
-static struct memory *note(const struct call *call, CUdeviceptr address, uint64_t bytes,
-                           enum memory_kind kind, const char *shape, const void *owner)
+struct memory *allocation_note(const struct call *call, CUdeviceptr address, uint64_t bytes,
+                               enum memory_kind kind, const char *shape, const void *owner)
 {
     struct memory *memory = add(address, bytes, kind, shape, owner);
 
@@ -176,8 +164,7 @@ static struct memory *note(const struct call *call, CUdeviceptr address, uint64_
     return memory;
 }
 
-/* cuda_forward(), for a call that may find no memory. */
-static bool forward_allocation(struct call *call)
+bool forward_allocation(struct call *call)
 {
     bool succeeded = cuda_forward(call);
 
@@ -194,7 +181,7 @@ static void allocate(struct call *call, enum memory_kind kind, const char *shape
     const struct cuMemAlloc_v2_args *args = call->args;
 
     if (forward_allocation(call) && args->dptr)
-        note(call, *args->dptr, args->bytesize, kind, shape, owner);
+        allocation_note(call, *args->dptr, args->bytesize, kind, shape, owner);
 }
 
 void cuda_on_allocate(struct call *call)
@@ -232,7 +219,8 @@ void cuda_on_allocate_pitched(struct call *call)
     const struct cuMemAllocPitch_v2_args *args = call->args;
 
     if (forward_allocation(call))
-        note(call, *args->dptr, *args->pPitch * args->Height, MEMORY_DEVICE, "", current_context());
+        allocation_note(call, *args->dptr, *args->pPitch * args->Height, MEMORY_DEVICE, "",
+                        current_context());
 }
 
 void cuda_on_pin(struct call *call)
@@ -241,10 +229,11 @@ void cuda_on_pin(struct call *call)
 
     releases_complete(args->p, args->bytesize);
 
-    struct memory *memory = forward_allocation(call)
-                                ? note(call, (uintptr_t)args->p, args->bytesize, MEMORY_PINNED,
-                                       "pinned host memory", current_context())
-                                : NULL;
+    struct memory *memory =
+        forward_allocation(call)
+            ? allocation_note(call, (uintptr_t)args->p, args->bytesize, MEMORY_PINNED,
+                              "pinned host memory", current_context())
+            : NULL;
 
     if (!memory)
         return;
@@ -253,86 +242,14 @@ void cuda_on_pin(struct call *call)
     memory->is_unsafe_to_read = args->Flags & CU_MEMHOSTREGISTER_IOMEMORY;
 }
 
-static void hold_physical(CUmemGenericAllocationHandle handle, bool on_host)
-{
-    struct physical *physical = table_claim(&physicals, handle, sizeof *physical);
-
-    session_lock();
-    if (physical)
-        *physical = (struct physical){.references = physical->references + 1, .on_host = on_host};
-    session_unlock();
-}
-
-static struct physical physical_of(CUmemGenericAllocationHandle handle)
-{
-    const struct physical *known = table_find(&physicals, handle);
-
-    session_lock();
-
-    struct physical physical = known ? *known : (struct physical){0};
-
-    session_unlock();
-    return physical;
-}
-
-void cuda_on_create_physical(struct call *call)
-{
-    const struct cuMemCreate_args *args = call->args;
-
-    if (forward_allocation(call))
-        hold_physical(*args->handle, args->prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE);
-}
-
-void cuda_on_retain_physical(struct call *call)
-{
-    const struct cuMemRetainAllocationHandle_args *args = call->args;
-    struct range range;
-
-    if (cuda_forward(call) && ranges_find(&shared_allocations, args->addr, &range) &&
-        range.memory->adjoins_next && !range.memory->is_unsafe_to_read)
-        hold_physical(*args->handle, range.memory->in_host_memory);
-}
-
-/* Count before the call: after it, another thread may be given the same handle. */
-void cuda_on_release_physical(struct call *call)
-{
-    struct physical *physical = table_find(&physicals, ARGS(call, cuMemRelease)->handle);
-
-    session_lock();
-    if (physical && physical->references)
-        physical->references--;
-    session_unlock();
-    cuda_forward(call);
-}
-
-void cuda_on_map(struct call *call)
-{
-    const struct cuMemMap_args *args = call->args;
-    struct physical physical = physical_of(args->handle);
-
-    releases_complete((const void *)args->ptr, args->size);
-
-    struct memory *memory = forward_allocation(call)
-                                ? note(call, args->ptr, args->size, MEMORY_DEVICE, "mapped", NULL)
-                                : NULL;
-
-    if (memory) {
-        memory->adjoins_next = true;
-        memory->in_host_memory = physical.on_host;
-        memory->is_unsafe_to_read = !physical.references;
-    }
-    /* The same physical memory may be written through another mapping. */
-    if (memory && session_inspects)
-        memory_assume_written(memory);
-}
-
 void cuda_on_import(struct call *call)
 {
     CUdeviceptr *const *address = call->args, start;
     size_t bytes;
-    struct memory *memory = cuda_forward(call) && ask_driver(**address, &start, &bytes)
-                                ? note(call, start, bytes, MEMORY_BORROWED, "imported", NULL)
-                                : NULL;
+    struct memory *memory =
+        cuda_forward(call) && ask_driver(**address, &start, &bytes)
+            ? allocation_note(call, start, bytes, MEMORY_BORROWED, "imported", NULL)
+            : NULL;
 
     /* The exporting process may free the memory, and knows nothing of flyrec's reads. */
     if (memory)
@@ -376,6 +293,22 @@ static void end_release(const struct call *call, struct range range,
         memory_record_release(event);
 }
 
+void allocation_release_mapping(const struct call *call, struct range mapping)
+{
+    struct release_event event = begin_release(call, mapping);
+
+    event.bytes = mapping.bytes;
+    end_release(call, mapping, &event);
+}
+
+/* No function that frees memory accepts one. */
+static bool is_mapping(const void *address)
+{
+    struct range range;
+
+    return ranges_find(&shared_allocations, address, &range) && range.memory->is_mapping;
+}
+
 void cuda_on_free(struct call *call)
 {
     const void *address = *(void **)call->args;
@@ -391,7 +324,7 @@ void cuda_on_free(struct call *call)
         wait_until_idle(context, WAIT_SHORT);
     if (goes_into_graph(call)) {
         cuda_forward(call);
-    } else if (ranges_remove(&shared_allocations, address, &range)) {
+    } else if (!is_mapping(address) && ranges_remove(&shared_allocations, address, &range)) {
         bool driver_waits = context && range.memory->owner;
         struct release_event event = begin_release(call, range);
 
@@ -407,48 +340,4 @@ void cuda_on_free(struct call *call)
 
     if (!call->state->queue)
         watches_sweep_all();
-}
-
-/* The range stays reserved, so nobody else can be given it meanwhile. */
-void cuda_on_unmap(struct call *call)
-{
-    const struct cuMemUnmap_args *args = call->args;
-    struct range range;
-
-    release_after_reads(call, (const void *)args->ptr, args->size);
-    while (call->status == CUDA_SUCCESS &&
-           ranges_remove_overlap(&shared_allocations, (void *)args->ptr, args->size, &range)) {
-        struct release_event event = begin_release(call, range);
-
-        end_release(call, range, &event);
-    }
-}
-
-/* The driver refuses this call while an unmap is still deferred, so it is deferred too. */
-void cuda_on_free_addresses(struct call *call)
-{
-    const struct cuMemAddressFree_args *args = call->args;
-
-    release_after_reads(call, (const void *)args->ptr, args->size);
-}
-
-void cuda_on_set_access(struct call *call)
-{
-    const struct cuMemSetAccess_args *args = call->args;
-
-    for (size_t i = 0; args->desc && i < args->count; i++)
-        if (args->desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
-            reads_await((const void *)args->ptr, args->size);
-    cuda_forward(call);
-}
-
-void cuda_on_create_texture(struct call *call)
-{
-    if (cuda_forward(call))
-        POKE(has_textures, true);
-}
-
-bool textures_exist(void)
-{
-    return PEEK(has_textures);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "inproc/tracer/cuda/functions.h"
-#include "inproc/tracer/values/footprint.h"
 
 #define INLINE_ARGUMENTS 24
 #define INNER_POINTERS_SHOWN 32
@@ -11,7 +10,8 @@
 struct launch_shape {
     uint32_t grid[3], block[3], shared_bytes;
     uint32_t cluster[3]; /* 0 without one */
-    bool cooperative;
+    bool cooperative, is_dependent;
+    struct span attributes; /* of struct launch_attribute */
 };
 
 /* The shape in any of the driver's structs that have these members. */
@@ -49,6 +49,10 @@ static inline const void *argument_bytes(const struct given_arguments *given,
                : NULL;
 }
 
+/* What a short buffer has of a struct, for which argument_bytes() is NULL. It may be empty. */
+struct span argument_beginning(const struct given_arguments *given,
+                               const struct cuda_layout *layout, size_t index);
+
 /* The pointers inside struct arguments. Only the first few are recorded. */
 struct inner_pointers {
     size_t count;
@@ -58,19 +62,18 @@ struct inner_pointers {
 /* Adds the pointers to known allocations that lie inside argument number `index`. */
 void inner_pointers_find(struct inner_pointers *pointers, size_t index, struct span value);
 
+struct launch_params;
+
 /* A kernel with its arguments. It points into the program's memory, so use it during the call. */
 struct bound_kernel {
     struct kernel kernel;
     const struct cuda_layout *layout;
+    const struct launch_shape *shape;
     struct inner_pointers pointers;
+    struct launch_attribute missing; /* its value is 0 unless a struct was given in part */
     struct argument_value inline_values[INLINE_ARGUMENTS];
 };
 
 /* Finds the memory that the arguments point to. False without memory; otherwise free it. */
-bool bound_kernel_init(struct bound_kernel *bound, const struct cuda_layout *layout,
-                       const struct given_arguments *given);
+bool bound_kernel_init(struct bound_kernel *bound, const struct launch_params *launch);
 void bound_kernel_free(struct bound_kernel *bound);
-
-/* What a launch can reach, also through structs and the variables of `module`, unless NULL. */
-struct footprint *bound_kernel_footprint(struct bound_kernel *bound,
-                                         const struct cuda_module *module);

@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/cuda/copies.h"
 #include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/overlap.h"
 #include "inproc/tracer/cuda/probing.h"
 #include "inproc/tracer/cuda/queue_budget.h"
 #include "inproc/tracer/sites/sites.h"
@@ -66,9 +67,11 @@ static ALWAYS_INLINE void arrange_watch(struct stream_command *command)
 
     if ((recorded && (command->traits & WATCHED) && session_settings.device_times) ||
         command->synchronise || (command->traits & (GATING | HAS_POINTS)) || command->probed)
-        command->watch = watch = take_watch(stream);
+        command->watch = watch =
+            overlap_is_kept(command) ? overlap_take_watch(command) : take_watch(stream);
     else
         watch_for_account(command);
+    POKE(stream->last_kernel, NULL);
     if (watch) {
         watch->subject.command = command->id;
         watch->subject.call_start = command->call->start;
@@ -104,15 +107,37 @@ INLINE_ACROSS_FILES void stream_command_find(struct stream_command *command, str
     }
 }
 
+/* A command may have to wait for one in another stream, which its time must not include. */
+static ALWAYS_INLINE void note_implicit_order(struct cuda_stream *stream)
+{
+    if ((stream->flags & COMMAND_NON_BLOCKING_STREAM) ||
+        PEEK(stream->context->last_blocking) == stream)
+        return;
+    POKE(stream->context->last_blocking, stream);
+    POKE(stream->ends_with_event, false);
+}
+
+/* For a command around which flyrec puts nothing. It may be an event that the program waits for. */
+static void leave_stream(struct stream_command *command)
+{
+    POKE(command->stream->ends_with_event, false);
+    POKE(command->stream->last_kernel, NULL);
+    if (command->traits == UNWATCHED)
+        overlap_close(command->stream);
+    command->stream = NULL;
+}
+
 INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, unsigned traits)
 {
     command->traits = traits;
     command->probed = probes_are_attached() && !(command->flags & COMMAND_INTO_GRAPH)
                           ? cuda_probing_begin(command->call, command->stream)
                           : NULL;
+    if (command->stream)
+        note_implicit_order(command->stream);
     if (command->stream &&
         ((traits == UNWATCHED && !command->probed) || !stream_lock_take(&command->stream->lock)))
-        command->stream = NULL;
+        leave_stream(command);
     /* Under the lock, so that the ids in one stream are in order. */
     command->id = command->call->command = recorder_next(COUNTER_COMMAND);
     if (command->stream)
@@ -172,8 +197,9 @@ static ALWAYS_INLINE void queue_before(struct stream_command *command)
     if (command->before || command->inspection)
         copy_at(command, MOMENT_BEFORE);
     if (command->watch)
-        command->watch->subject.timed =
-            cu.cuEventRecord(command->watch->start, stream->handle) == CUDA_SUCCESS;
+        watch_begin_timing(stream, command->watch,
+                           (command->traits & (LAUNCHING | HAS_POINTS)) == LAUNCHING &&
+                               command->watch->subject.recorded && command->watch->has_clock);
 }
 
 static ALWAYS_INLINE void queue_after(struct stream_command *command)
@@ -184,6 +210,8 @@ static ALWAYS_INLINE void queue_after(struct stream_command *command)
         account_enter(stream->context, command->watch);
     if (command->watch)
         watch_queue(stream, command->watch);
+    if (!command->watch || (command->traits & HAS_POINTS))
+        POKE(stream->ends_with_event, false);
     if (command->traits & GATING)
         stream_note_gate(stream);
     if (command->after || command->inspection)
@@ -227,7 +255,7 @@ static ALWAYS_INLINE void end_command(struct stream_command *command)
                            command->call->recorded ? command->call->start : clock_now());
 }
 
-INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
+static ALWAYS_INLINE bool make_call(struct stream_command *command)
 {
     /* Another thread may have to use the stream before such a call can return. */
     bool unlocks = command->stream && (command->traits & MAY_BLOCK);
@@ -251,6 +279,24 @@ INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
         command->watch->subject.probed = command->probed;
     if (command->stream && succeeded)
         queue_after(command);
+    return succeeded;
+}
+
+INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
+{
+    bool succeeded = make_call(command);
+
+    end_command(command);
+    return succeeded;
+}
+
+bool stream_command_run_and(struct stream_command *command,
+                            void (*then)(const struct stream_command *command, void *context),
+                            void *context)
+{
+    bool succeeded = make_call(command);
+
+    then(command, context);
     end_command(command);
     return succeeded;
 }

@@ -17,6 +17,9 @@ enum command_traits {
     MAY_BLOCK = 1 << 2,  /* the call may wait for the device */
     GATING = 1 << 3,     /* later commands in the stream may wait for the host */
     HAS_POINTS = 1 << 4, /* it has trace points, so its end is needed */
+    /* See overlap.h: */
+    DEPENDENT = 1 << 5,
+    MAY_HAVE_DEPENDENT = 1 << 6,
 };
 
 struct stream_command {
@@ -52,3 +55,9 @@ void stream_command_record(const struct stream_command *command, enum command_ki
 
 /* Makes the real call, with flyrec's copies and events around it. Returns whether it succeeded. */
 bool stream_command_run(struct stream_command *command);
+
+/* Likewise. Calls `then` after the real call, even a failed one, while the stream is still locked.
+ */
+bool stream_command_run_and(struct stream_command *command,
+                            void (*then)(const struct stream_command *command, void *context),
+                            void *context);

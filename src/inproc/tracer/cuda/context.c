@@ -198,6 +198,8 @@ static struct cuda_stream *start_stream(struct context *context, CUstream handle
     POKE(stream->handle, handle);
     POKE(stream->thread, pthread_self());
     stream->flags = flags;
+    POKE(stream->last_kernel, NULL);
+    POKE(stream->open_launches, 0);
     stream->number = object ? object->number : OBJECT_UNKNOWN;
     /* Pairs with the acquire in is_named(). */
     __atomic_store_n(&stream->retired, false, __ATOMIC_RELEASE);

@@ -26,11 +26,18 @@ struct cuda_stream {
     bool retired;   /* destroyed; reused for a new stream once its watches have ended */
     bool captures;  /* it was being captured when last asked */
     /* For inproc/tracer/cuda/watch.c: */
-    struct cuda_watch *first, *last, *spare;
-    uint64_t begun, ended;     /* counts of watches */
-    uint64_t overdue;          /* while `ended` is lower, it may be waiting for the host */
-    unsigned entries;          /* flyrec's own entries in the driver's queue */
-    uint64_t work_ns;          /* for inproc/tracer/cuda/timing.c */
+    struct cuda_watch *first, *last;
+    struct cuda_watch *spare[2]; /* by `has_clock` */
+    bool ends_with_event; /* the stream has got nothing since the timed end of a recorded command */
+    unsigned shared_starts, unasked;
+    uint64_t last_end_ns;  /* of the watch that ended last, on the anchor's clock; or 0 */
+    uint64_t begun, ended; /* counts of watches */
+    uint64_t overdue;      /* while `ended` is lower, it may be waiting for the host */
+    unsigned entries;      /* flyrec's own entries in the driver's queue */
+    uint64_t work_ns;      /* for inproc/tracer/cuda/timing.c */
+    /* For inproc/tracer/cuda/overlap.c: */
+    const void *last_kernel;   /* the signature of the last command, as a key only; or NULL */
+    unsigned open_launches;    /* so many have been queued since flyrec's last event */
     CUdeviceptr points_buffer; /* for inproc/tracer/cuda/points.c, or 0 */
     /* For inproc/tracer/cuda/launch_event.c: where recent arguments pointed. */
     struct known_pointer {
@@ -54,7 +61,9 @@ struct context {
     CUdevice ordinal;
     uint64_t megahertz;                /* for inproc/tracer/cuda/probing.c, or 0 */
     CUdeviceptr device_buffer_address; /* for inproc/tracer/cuda/points.c, or 0 */
-    uint64_t swept;                    /* when its watches were last looked at */
+    struct cuda_stream
+        *last_blocking; /* of the streams that have an implicit order, the last used */
+    uint64_t swept;     /* when its watches were last looked at */
     /* The driver gives only the time between two events, so times count from this one. */
     CUevent anchor;
     uint64_t anchor_ns;

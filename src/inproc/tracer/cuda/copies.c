@@ -2,6 +2,7 @@
 #include "inproc/tracer/cuda/copies.h"
 
 #include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/mappings.h"
 #include "inproc/tracer/cuda/queue_budget.h"
 
 #include <stdlib.h>
@@ -69,20 +70,17 @@ static CUdeviceptr address_of(const struct memory *memory, uint64_t offset)
 /* A host-to-host copy blocks even in a stream, so such memory goes through the bounce buffer. */
 static bool may_be_on_host(const struct memory *memory)
 {
-    return memory->in_host_memory && memory->kind != MEMORY_MANAGED;
+    return memory->whole->in_host_memory && memory->kind != MEMORY_MANAGED;
 }
 
-/* A mapping has no access until cuMemSetAccess gives it, and then only for the devices named. */
-static bool is_safe_to_read(const struct context *context, const struct memory *memory)
+static bool is_safe_to_read(const struct context *context, const struct memory *memory,
+                            uint64_t offset, uint64_t bytes)
 {
     const struct memory *whole = memory->whole;
-    CUmemLocation device = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->ordinal};
-    unsigned long long access;
 
     return !whole->is_unsafe_to_read &&
-           (!whole->adjoins_next ||
-            cu.cuMemGetAccess(&access, &device, address_of(whole, 0)) != CUDA_SUCCESS ||
-            access != CU_MEM_ACCESS_FLAGS_PROT_NONE);
+           (!whole->is_mapping ||
+            mappings_are_accessible(context, address_of(memory, offset), bytes));
 }
 
 /*
@@ -93,8 +91,7 @@ static bool may_go_before_read(struct cuda_stream *stream, const struct memory *
 {
     const struct memory *whole = memory->whole;
 
-    if (stream_may_wait(stream) ||
-        !(whole->is_registered || whole->adjoins_next || whole->variable))
+    if (stream_may_wait(stream) || !(whole->is_registered || whole->is_mapping || whole->variable))
         return false;
     watches_sweep(stream);
     return !stream_may_wait(stream);
@@ -193,7 +190,7 @@ static void take(struct cuda_stream *stream, struct snapshot *snapshot, uint64_t
 
     for (struct readback *readback = snapshot->readbacks;
          readback < snapshot->readbacks + snapshot->count; readback++) {
-        if (!is_safe_to_read(stream->context, readback->memory))
+        if (!is_safe_to_read(stream->context, readback->memory, readback->offset, readback->bytes))
             readback->result = SNAPSHOT_UNSAFE;
         if (staged_size(readback) && may_go_before_read(stream, readback->memory))
             readback->result = SNAPSHOT_SKIPPED;
@@ -249,7 +246,7 @@ static bool read_piece(void *context, const struct memory *memory, uint64_t offs
 
     *piece = (struct readback){.data = reading->space,
                                .bytes = min_u64(memory->bytes - offset, STREAM_PIECE_BYTES)};
-    if (!is_safe_to_read(reading->stream->context, memory))
+    if (!is_safe_to_read(reading->stream->context, memory, offset, piece->bytes))
         piece->result = SNAPSHOT_UNSAFE;
     return piece->result == SNAPSHOT_TAKEN && read_now(reading->stream, memory, offset, piece);
 }

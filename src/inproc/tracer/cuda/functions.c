@@ -107,18 +107,24 @@ static const char *ask_for_symbol(CUfunction handle, bool *is_kernel)
     return NULL;
 }
 
-/* No call gives the number of parameters, so ask until an index is an invalid value. */
-static struct cuda_layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *count)
+/*
+ * No call gives the number of parameters, so ask until an index is an invalid value. That status
+ * also stands for any other refusal, so the symbol must agree that there are none.
+ */
+static struct cuda_layout *ask_for_slots(CUfunction handle, const struct device_function *function,
+                                         size_t *count)
 {
     struct cuda_layout *layout = calloc(1, sizeof *layout);
     size_t offset, size;
 
     for (*count = 0; layout && *count < MAX_PARAMETERS; ++*count) {
-        CUresult status = is_kernel
+        CUresult status = function->is_kernel
                               ? cu.cuKernelGetParamInfo((CUkernel)handle, *count, &offset, &size)
                               : cu.cuFuncGetParamInfo(handle, *count, &offset, &size);
 
-        if (status != CUDA_SUCCESS && status != CUDA_ERROR_INVALID_VALUE) {
+        if (status == CUDA_ERROR_INVALID_VALUE
+                ? !*count && prototype_has_parameters(function->symbol)
+                : status != CUDA_SUCCESS) {
             layout->is_unknown = true;
             layout->may_change = status != CUDA_ERROR_NOT_SUPPORTED;
             layout->unsupported =
@@ -202,7 +208,7 @@ static const struct cuda_layout *read_layout(CUfunction handle,
     static const struct cuda_module unknown;
     const struct cuda_module *module = function->module ? function->module : &unknown;
     size_t count;
-    struct cuda_layout *layout = ask_for_slots(handle, function->is_kernel, &count);
+    struct cuda_layout *layout = ask_for_slots(handle, function, &count);
     char *name = prototype_name(function->symbol);
     bool is_declared = function->declared && parameters_count(function->declared) == count;
     char *parameters = !layout ? NULL
@@ -254,9 +260,16 @@ static struct device_function *identify(CUfunction handle)
     return function && function->symbol ? function : NULL;
 }
 
-/* Loads the function now. Lazy loading in the launch would count as time on the device. */
-static void load_now(CUfunction handle, bool is_kernel)
+/*
+ * Lazy loading in the launch would count as time on the device, and the driver need not know the
+ * parameters before it. It may block, so call it without the lock. `known` may be NULL.
+ */
+static void load_now(CUfunction handle, const struct device_function *known)
 {
+    bool is_kernel = known && known->is_kernel;
+
+    if (!handle || (!(known && is_loaded(known)) && !ask_for_symbol(handle, &is_kernel)))
+        return;
     if (!is_kernel || cu.cuKernelGetFunction(&handle, (CUkernel)handle) == CUDA_SUCCESS)
         cu.cuFuncLoad(handle);
 }
@@ -269,10 +282,12 @@ find_layout(CUfunction handle, const struct cuda_module **module)
 
     if (known && is_loaded(known))
         module_describe(known->module);
+    if (!known || !PEEK(known->layout) || (known->module && !is_loaded(known)))
+        load_now(handle, known);
     modules_lock();
 
     struct device_function *function = identify(handle);
-    bool is_first = function && !function->layout, is_kernel = function && function->is_kernel;
+    bool is_first = function && !function->layout;
     const struct cuda_layout *layout = is_first   ? read_layout(handle, function)
                                        : function ? function->layout
                                                   : NULL;
@@ -284,8 +299,6 @@ find_layout(CUfunction handle, const struct cuda_module **module)
     modules_unlock();
     if (is_first && layout && layout->has_points && function->module)
         module_define_points(function->module);
-    if (is_first)
-        load_now(handle, is_kernel);
     internal_calls_end(&calls);
     return layout;
 }

@@ -16,8 +16,13 @@ static void set_kernel(struct launch_params *held, const CUDA_KERNEL_NODE_PARAMS
     CUfunction function = parameters->func ? parameters->func : (CUfunction)parameters->kern;
     const struct cuda_layout *layout = layout_of(function, &module);
     char *packed = layout ? calloc(1, layout->bytes + 1) : NULL;
+    size_t bytes = !packed             ? 0
+                   : given.packed.data ? min_u64(given.packed.size, layout->bytes)
+                                       : layout->bytes;
 
-    for (size_t i = 0; packed && i < layout->signature->count; i++)
+    if (packed && given.packed.data)
+        memcpy(packed, given.packed.data, bytes);
+    for (size_t i = 0; packed && given.each && i < layout->signature->count; i++)
         if (argument_bytes(&given, layout, i))
             memcpy(packed + layout->slots[i].offset, argument_bytes(&given, layout, i),
                    layout->slots[i].size);
@@ -27,7 +32,7 @@ static void set_kernel(struct launch_params *held, const CUDA_KERNEL_NODE_PARAMS
     signature_hold(packed ? layout->signature : NULL);
     held->function = function;
     held->shape = SHAPE_OF(parameters);
-    held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};
+    held->arguments.packed = (struct span){packed, bytes};
 }
 
 static void add_kernel(struct graph_instance *instance, CUgraph graph, CUgraphNode node,

@@ -4,8 +4,11 @@
 #include "inproc/tracer/cuda/graph_sites.h"
 #include "inproc/tracer/cuda/launch_event.h"
 #include "inproc/tracer/cuda/launch_limits.h"
+#include "inproc/tracer/cuda/marks.h"
+#include "inproc/tracer/cuda/overlap.h"
 #include "inproc/tracer/cuda/points.h"
 #include "inproc/tracer/cuda/probing.h"
+#include "inproc/tracer/cuda/reach.h"
 #include "inproc/tracer/cuda/waiting.h"
 
 #include <stdlib.h>
@@ -32,7 +35,7 @@ static struct inspection_plan plan_for(const struct stream_command *command, uin
 static void inspect(struct stream_command *command, struct bound_kernel *bound,
                     const struct cuda_module *module, const struct inspection_plan *plan)
 {
-    struct footprint *footprint = bound_kernel_footprint(bound, module);
+    struct footprint *footprint = reach_of(bound, module, command->queue_number);
     struct inspection *inspection =
         footprint && plan ? inspection_start(footprint, plan, &command->digests) : NULL;
 
@@ -65,7 +68,7 @@ static __attribute__((noinline)) void bind(struct stream_command *command,
     const struct call *call = command->call;
     struct bound_kernel bound;
 
-    if (!bound_kernel_init(&bound, kernel->layout, &kernel->arguments)) {
+    if (!bound_kernel_init(&bound, kernel)) {
         stream_command_record(command, COMMAND_OTHER);
         return;
     }
@@ -88,8 +91,7 @@ static __attribute__((noinline)) void skip_launch(struct stream_command *command
     struct bound_kernel bound;
 
     stream_command_record(command, COMMAND_OTHER);
-    if (!session_inspects || !number ||
-        !bound_kernel_init(&bound, kernel->layout, &kernel->arguments))
+    if (!session_inspects || !number || !bound_kernel_init(&bound, kernel))
         return;
     inspect(command, &bound, module, NULL);
     bound_kernel_free(&bound);
@@ -125,7 +127,11 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
     /* The search for hangs must also see unselected launches, though not their arguments. */
     if (selected || settings_watch_for_hangs(&session_settings))
         cuda_enter(call);
-    stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? HAS_POINTS : 0));
+    stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? HAS_POINTS : 0) |
+                                         overlap_traits(command.stream, signature, number,
+                                                        kernel->shape.is_dependent));
+    if (command.stream)
+        POKE(command.stream->last_kernel, signature);
     if (UNLIKELY(command.probed))
         cuda_probing_describe_launch(command.probed, kernel);
 
@@ -178,27 +184,74 @@ void cuda_on_launch_cooperative(struct call *call)
            &(struct launch_params){.shape = shape, .arguments = {.each = args->kernelParams}});
 }
 
+/* The event that the attribute records, or NULL. */
+static CUevent event_of(const CUlaunchAttribute *given)
+{
+    return given->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT
+               ? given->value.programmaticEvent.event
+           : given->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT
+               ? given->value.launchCompletionEvent.event
+               : NULL;
+}
+
+/* Puts the attribute into the shape, or else into `kept`, which the shape's `attributes` describe.
+ */
+static void take_attribute(struct launch_shape *shape, struct launch_attribute *kept,
+                           const CUlaunchAttribute *given)
+{
+    struct launch_attribute attribute = {0};
+    size_t at = 0, count = shape->attributes.size / sizeof attribute;
+
+    if (given->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+        shape->cooperative = given->value.cooperative;
+    } else if (given->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+        shape->cluster[0] = given->value.clusterDim.x;
+        shape->cluster[1] = given->value.clusterDim.y;
+        shape->cluster[2] = given->value.clusterDim.z;
+    } else if (given->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+        shape->is_dependent = given->value.programmaticStreamSerializationAllowed;
+        attribute =
+            (struct launch_attribute){.kind = ATTRIBUTE_DEPENDENT, .value = shape->is_dependent};
+    } else if (given->id == CU_LAUNCH_ATTRIBUTE_PRIORITY) {
+        attribute =
+            (struct launch_attribute){.kind = ATTRIBUTE_PRIORITY, .value = given->value.priority};
+    } else if (given->id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN) {
+        attribute = (struct launch_attribute){.kind = ATTRIBUTE_SYNC_DOMAIN,
+                                              .value = given->value.memSyncDomain};
+    } else if (given->id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+        attribute = (struct launch_attribute){.kind = ATTRIBUTE_CARVEOUT,
+                                              .value = given->value.sharedMemCarveout};
+    } else if (event_of(given)) {
+        attribute = (struct launch_attribute){
+            .kind = given->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ? ATTRIBUTE_READY_MARK
+                                                                        : ATTRIBUTE_START_MARK,
+            .value = object_number(KIND_MARK, event_of(given))};
+    }
+    /* Libraries pass the default values too. */
+    if (!attribute.value && !event_of(given))
+        return;
+    while (at < count && kept[at].kind != attribute.kind)
+        at++;
+    kept[at] = attribute;
+    shape->attributes = (struct span){kept, max_u64(count, at + 1) * sizeof attribute};
+}
+
 void cuda_on_launch_configured(struct call *call)
 {
     static const CUlaunchConfig none;
     const struct cuLaunchKernelEx_args *args = call->args;
     const CUlaunchConfig *config = args->config ? args->config : &none;
-    struct launch_shape shape = SHAPE_OF(config);
+    struct launch_params kernel = {.shape = SHAPE_OF(config),
+                                   .arguments = arguments_given(args->kernelParams, args->extra)};
+    struct launch_attribute kept[ATTRIBUTE_KINDS];
+    size_t count = config->attrs ? config->numAttrs : 0;
 
-    for (size_t i = 0; config->attrs && i < config->numAttrs; i++) {
-        const CUlaunchAttribute *attribute = &config->attrs[i];
-
-        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
-            shape.cooperative = attribute->value.cooperative;
-        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-            shape.cluster[0] = attribute->value.clusterDim.x;
-            shape.cluster[1] = attribute->value.clusterDim.y;
-            shape.cluster[2] = attribute->value.clusterDim.z;
-        }
-    }
-    launch(call, args->f, config->hStream,
-           &(struct launch_params){.shape = shape,
-                                   .arguments = arguments_given(args->kernelParams, args->extra)});
+    for (size_t i = 0; i < count; i++)
+        take_attribute(&kernel.shape, kept, &config->attrs[i]);
+    launch(call, args->f, config->hStream, &kernel);
+    for (size_t i = 0; call->status == CUDA_SUCCESS && i < count; i++)
+        if (event_of(&config->attrs[i]))
+            mark_set_without_stream(event_of(&config->attrs[i]), call->command);
 }
 
 void cuda_on_launch_prepared(struct call *call)
@@ -226,8 +279,7 @@ static struct launch_ids plan_nested(struct stream_command *command,
     struct launch_ids ids = count_nested_launch(command->call, held->layout->signature);
     struct bound_kernel bound;
 
-    if (session_inspects && command->stream &&
-        bound_kernel_init(&bound, held->layout, &held->arguments)) {
+    if (session_inspects && command->stream && bound_kernel_init(&bound, held)) {
         struct inspection_plan plan = plan_for(command, ids.id, ids.number);
 
         plan.refusal = SNAPSHOT_IN_GRAPH;
@@ -245,12 +297,39 @@ static void record_nested(const struct stream_command *command, const struct lau
     struct bound_kernel bound;
 
     nested.site = nested_site(held->site, command->site);
-    if (launch_event_record_directly(&nested, held, ids) ||
-        !bound_kernel_init(&bound, held->layout, &held->arguments))
+    if (launch_event_record_directly(&nested, held, ids) || !bound_kernel_init(&bound, held))
         return;
     kernel_check_arguments(&bound.kernel, ids.id, command->call->caller);
     launch_event_record(&nested, &bound, &held->shape, ids);
     bound_kernel_free(&bound);
+}
+
+struct nested_launches {
+    const struct launch_params *kernels;
+    const struct launch_ids *turns;
+    size_t count;
+};
+
+static void record_all_nested(const struct stream_command *command, void *context)
+{
+    const struct nested_launches *nested = context;
+
+    for (size_t i = 0; i < nested->count; i++)
+        if (nested->turns[i].id)
+            record_nested(command, &nested->kernels[i], nested->turns[i]);
+}
+
+/*
+ * A large graph's kernels take long to record, and the device need not wait for that. But they must
+ * be in the trace before flyrec itself waits, or records anything about them.
+ */
+static bool run_together(struct stream_command *command, struct points_launch *points,
+                         struct nested_launches *nested)
+{
+    if (!points && !session_inspects && !session_settings.sync && !session_scoreboard)
+        return stream_command_run_and(command, record_all_nested, nested);
+    record_all_nested(command, nested);
+    return points ? cuda_points_run(command, points) : stream_command_run(command);
 }
 
 void launch_together(struct call *call, CUstream stream, const struct launch_params *kernels,
@@ -274,10 +353,9 @@ void launch_together(struct call *call, CUstream stream, const struct launch_par
         traits & HAS_POINTS ? cuda_points_prepare(&command, kernels, count, 0) : NULL;
 
     stream_command_record(&command, COMMAND_BATCH);
-    for (size_t i = 0; i < count; i++)
-        if (turns[i].id)
-            record_nested(&command, &kernels[i], turns[i]);
-    if (!(points ? cuda_points_run(&command, points) : stream_command_run(&command)))
+    if (!run_together(
+            &command, points,
+            &(struct nested_launches){.kernels = kernels, .turns = turns, .count = count}))
         for (size_t i = count; i-- > 0;)
             if (turns[i].number)
                 signature_uncount_launch(kernels[i].layout->signature, turns[i].number);

@@ -43,6 +43,7 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
     event->offset = event->waits = string_span(NULL);
     event->cluster = (struct span){sizes->cluster, shape->cluster[0] ? sizeof sizes->cluster : 0};
     event->pointers = (struct span){pointers->list, pointers->count * sizeof *pointers->list};
+    event->attributes = shape->attributes;
 }
 
 /* A small allocation that the host can write while a kernel runs. */
@@ -69,11 +70,17 @@ void launch_event_record(const struct stream_command *command, const struct boun
                          const struct launch_shape *shape, struct launch_ids ids)
 {
     struct launch_event event;
+    struct launch_attribute attributes[ATTRIBUTE_KINDS];
     struct sizes sizes;
 
     if (command->watch && has_flag(&bound->kernel))
         command->watch->subject.has_flag = true;
     describe(&event, &sizes, command, shape, &bound->pointers, ids);
+    if (bound->missing.value) {
+        attributes[0] = bound->missing;
+        copy_span((uint8_t *)&attributes[1], shape->attributes);
+        event.attributes = (struct span){attributes, sizeof *attributes + shape->attributes.size};
+    }
     kernel_record_launch(&bound->kernel, command->call->start, &event);
 }
 

@@ -3,6 +3,7 @@
 #include "inproc/tracer/cuda/allocations.h"
 #include "inproc/tracer/cuda/command.h"
 #include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/overlap.h"
 #include "inproc/tracer/cuda/queue_budget.h"
 #include "inproc/tracer/cuda/releases.h"
 
@@ -125,6 +126,7 @@ void cuda_on_create_stream(struct call *call)
 
 void cuda_on_destroy_stream(struct call *call)
 {
+    overlap_close_all(NULL);
     stream_retire(ARGS(call, cuStreamDestroy)->hStream);
     cuda_destroy(call);
 }
@@ -134,6 +136,7 @@ void cuda_on_begin_capture(struct call *call)
 {
     struct cuda_stream *stream = stream_of(call, call_queue(call));
 
+    overlap_close_all(NULL);
     watches_sweep_all();
     captures_count(1);
     if (!cuda_forward(call))

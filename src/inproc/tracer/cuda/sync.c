@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Events, waits, and the commands that only order others. */
 #include "inproc/tracer/cuda/command.h"
+#include "inproc/tracer/cuda/marks.h"
 #include "inproc/tracer/cuda/releases.h"
 #include "inproc/tracer/cuda/waiting.h"
 #include "inproc/tracer/sites/sites.h"
@@ -86,6 +87,43 @@ void cuda_on_marker(struct call *call)
         if (mark->is_timed)
             reading_take(&mark->reading, PEEK(mark->stream));
     }
+}
+
+void mark_set_without_stream(CUevent event, uint64_t command)
+{
+    struct mark *mark = cuda_live_state(KIND_MARK, event);
+
+    if (!mark)
+        return;
+    POKE(mark->stream, NULL);
+    POKE(mark->command, (int64_t)command);
+    if (mark->is_timed)
+        reading_take(&mark->reading, NULL);
+}
+
+/* A marker without a queue follows the commands of all streams. */
+void cuda_on_mark_context(struct call *call)
+{
+    struct command_event event = {.command = recorder_next(COUNTER_COMMAND),
+                                  .queue = OBJECT_NONE,
+                                  .flags = COMMAND_LEGACY_STREAM | COMMAND_UNWATCHED,
+                                  .kind = COMMAND_MARKER};
+
+    if (call->recorded) {
+        event.site = site_of(call->caller);
+        record_event(&command_schema, call->start, &event);
+    }
+    if (cuda_forward(call))
+        mark_set_without_stream(ARGS(call, cuCtxRecordEvent)->hEvent, event.command);
+}
+
+/* The wait for the event must not count as the time of a stream's next launch. */
+void cuda_on_hold_context(struct call *call)
+{
+    contexts_for_each (context)
+        streams_for_each (stream, context)
+            POKE(stream->ends_with_event, false);
+    cuda_forward(call);
 }
 
 void cuda_on_elapsed_time(struct call *call)

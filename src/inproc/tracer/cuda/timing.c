@@ -57,7 +57,7 @@ struct cuda_watch *overhead_begin(struct cuda_stream *stream, uint64_t command)
         return NULL;
     watch->subject.command = command;
     watch->subject.is_overhead = true;
-    watch->subject.timed = cu.cuEventRecord(watch->start, stream->handle) == CUDA_SUCCESS;
+    watch_begin_timing(stream, watch, false);
     is_in_overhead = true;
     return watch;
 }

@@ -4,7 +4,9 @@
 
 #include "inproc/tracer/cuda/command.h"
 #include "inproc/tracer/cuda/graph_sites.h"
+#include "inproc/tracer/cuda/handles.h"
 #include "inproc/tracer/cuda/probing.h"
+#include "inproc/tracer/cuda/reach.h"
 #include "inproc/tracer/cuda/waiting.h"
 
 static bool has_array(const struct transfer_request *transfer)
@@ -23,6 +25,14 @@ static void conclude(const struct call *call, struct transfer_request *transfer,
         transfer_note_written(transfer);
     else if (call->status == CUDA_SUCCESS && session_inspects && transfer->target.memory)
         memory_assume_written(transfer->target.memory);
+    if (call->status != CUDA_SUCCESS || !session_inspects || !transfer->target.memory)
+        return;
+    reach_note_transfer(transfer->target.memory,
+                        (struct extent){transfer->target.offset,
+                                        transfer->target.offset + transfer->target.extent});
+    if (session_captures && !transfer->region && transfer_host_side(transfer))
+        tensor_maps_note_sent(transfer->target.memory,
+                              (struct span){transfer->source.address, transfer->bytes});
 }
 
 /* A read often is the program's first wait. Even an asynchronous one may block, if pageable. */

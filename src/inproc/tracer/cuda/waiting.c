@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/command.h"
 #include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/overlap.h"
 #include "inproc/tracer/cuda/queue_budget.h"
 
 #include <sched.h>
@@ -38,9 +39,14 @@ static struct oldest find_oldest(struct context *context, const struct cuda_stre
         oldest.busy_streams++;
         if ((only && stream != only) || !stream_lock_take(&stream->lock))
             continue;
-        if (stream->first && stream->first->subject.command < oldest.command) {
+
+        struct cuda_watch *watch = stream->first;
+
+        while (watch && watch->subject.is_open)
+            watch = watch->next;
+        if (watch && watch->subject.command < oldest.command) {
             release(oldest.watch);
-            oldest.watch = stream->first;
+            oldest.watch = watch;
             oldest.command = oldest.watch->subject.command;
             __atomic_fetch_add(&oldest.watch->waiters, 1, __ATOMIC_RELAXED);
         }
@@ -56,6 +62,10 @@ void wait_recording_ends(struct context *context, struct cuda_stream *stream, ui
     CUresult status = CUDA_SUCCESS;
     bool polls = true;
 
+    if (stream)
+        overlap_close(stream);
+    else
+        overlap_close_all(context);
     while (status == CUDA_SUCCESS) {
         uint64_t ended = watches_sweep_all(), now = clock_now();
         struct oldest oldest = find_oldest(context, stream, limit);
@@ -165,6 +175,7 @@ bool wait_until_idle(struct context *context, enum wait_timeout timeout)
     uint64_t limit = timeout == WAIT_LONG ? EXIT_LIMIT_NS : POLL_NS;
     uint64_t start = clock_now(), progress = start, now = start;
 
+    overlap_close_all(context);
     while (now - progress < EXIT_IDLE_TIMEOUT_NS && now - start < limit) {
         uint64_t ended = watches_sweep_all();
 

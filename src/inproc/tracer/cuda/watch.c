@@ -12,22 +12,29 @@
 /* The driver gives milliseconds as a float, which resolves 0.06 us at one second. */
 #define ANCHOR_LIFETIME_NS 1000000000
 
+#define MAX_SHARED_STARTS 63 /* in a row, since only a start event can become the anchor */
+#define UNASKED_WHEN_IDLE 15
+
 bool stream_can_be_asked(const struct cuda_stream *stream)
 {
     return !(PEEK(stream->captures) && captures_are_open()) && !PEEK(stream->context->closers);
 }
 
-static __attribute__((noinline)) struct cuda_watch *new_watch(const struct cuda_stream *stream)
+static __attribute__((noinline)) struct cuda_watch *new_watch(const struct cuda_stream *stream,
+                                                              bool has_clock)
 {
     struct cuda_watch *watch = calloc(1, sizeof *watch);
     struct internal_calls calls = internal_calls_begin(stream->context->handle);
+    unsigned flags = (stream->context->sleeps ? CU_EVENT_BLOCKING_SYNC : 0) |
+                     (has_clock ? 0 : CU_EVENT_DISABLE_TIMING);
 
-    if (watch && (cu.cuEventCreate(&watch->start, 0) != CUDA_SUCCESS ||
-                  cu.cuEventCreate(&watch->end, stream->context->sleeps ? CU_EVENT_BLOCKING_SYNC
-                                                                        : 0) != CUDA_SUCCESS)) {
+    if (watch && ((has_clock && cu.cuEventCreate(&watch->start, 0) != CUDA_SUCCESS) ||
+                  cu.cuEventCreate(&watch->end, flags) != CUDA_SUCCESS)) {
         free(watch);
         watch = NULL;
     }
+    if (watch)
+        watch->has_clock = has_clock;
     internal_calls_end(&calls);
     wait_at_exit();
     return watch;
@@ -35,11 +42,12 @@ static __attribute__((noinline)) struct cuda_watch *new_watch(const struct cuda_
 
 INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct cuda_stream *stream, unsigned entries)
 {
-    struct cuda_watch *watch = stream->spare;
+    bool has_clock = entries == WATCH_EVENTS;
+    struct cuda_watch *watch = stream->spare[has_clock];
 
     if (LIKELY(watch && !PEEK(watch->waiters)))
-        stream->spare = watch->next;
-    else if (!(watch = new_watch(stream)))
+        stream->spare[has_clock] = watch->next;
+    else if (!(watch = new_watch(stream, has_clock)))
         return NULL;
     watch->subject = (struct cuda_watch_subject){0};
     watch->entries = entries;
@@ -50,15 +58,48 @@ INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct cuda_stream *stream, un
 void watch_give_back(struct cuda_stream *stream, struct cuda_watch *watch)
 {
     stream->entries -= watch->entries;
-    watch->next = stream->spare;
-    stream->spare = watch;
+    watch->next = stream->spare[watch->has_clock];
+    stream->spare[watch->has_clock] = watch;
+}
+
+/* A query costs less than a timed event, but is wasted on a stream that is mostly idle. */
+static __attribute__((noinline)) bool is_still_busy(struct cuda_stream *stream)
+{
+    struct internal_calls calls = internal_calls_begin(NULL);
+    bool is_busy = cu.cuEventQuery(stream->last->end) == CUDA_ERROR_NOT_READY;
+
+    internal_calls_end(&calls);
+    stream->unasked = is_busy ? 0 : UNASKED_WHEN_IDLE;
+    return is_busy;
+}
+
+INLINE_ACROSS_FILES void watch_begin_timing(struct cuda_stream *stream, struct cuda_watch *watch,
+                                            bool may_share)
+{
+    if (stream->unasked) {
+        stream->unasked--;
+    } else if (may_share && stream->first && PEEK(stream->ends_with_event) &&
+               stream->shared_starts < MAX_SHARED_STARTS && is_still_busy(stream)) {
+        watch->subject.timed = watch->subject.shares_start = true;
+        watch->entries--;
+        stream->entries--;
+        stream->shared_starts++;
+        return;
+    }
+    stream->shared_starts = 0;
+    watch->subject.timed =
+        watch->has_clock && cu.cuEventRecord(watch->start, stream->handle) == CUDA_SUCCESS;
 }
 
 INLINE_ACROSS_FILES void watch_queue(struct cuda_stream *stream, struct cuda_watch *watch)
 {
-    CUresult status = cu.cuEventRecord(watch->end, stream->handle);
+    bool is_open = watch->subject.is_open;
+    CUresult status =
+        UNLIKELY(is_open) ? CUDA_SUCCESS : cu.cuEventRecord(watch->end, stream->handle);
 
+    POKE(stream->open_launches, is_open ? stream->open_launches + 1 : 0);
     watch->subject.timed &= status == CUDA_SUCCESS;
+    POKE(stream->ends_with_event, watch->subject.timed && watch->subject.recorded);
     watch->next = NULL;
     if (stream->first)
         stream->last->next = watch;
@@ -91,9 +132,23 @@ static void move_anchor(struct context *context, struct cuda_watch *watch, uint6
     watch->start = other;
 }
 
-/* Needs the context's lock. */
-static bool find_times(struct context *context, struct cuda_watch *watch,
-                       struct command_times *times)
+/* For a watch whose start is the end of the one before. */
+static bool find_shared_times(const struct cuda_stream *stream, const struct cuda_watch *watch,
+                              struct command_times *times)
+{
+    const struct context *context = stream->context;
+    int64_t since_anchor;
+
+    if (!stream->last_end_ns || !context->anchor ||
+        !elapsed(context->anchor, watch->end, &since_anchor))
+        return false;
+    times->start = stream->last_end_ns;
+    times->end = max_u64(context->anchor_ns + (uint64_t)since_anchor, times->start);
+    return true;
+}
+
+static bool find_own_times(struct context *context, struct cuda_watch *watch,
+                           struct command_times *times)
 {
     int64_t since_anchor = 0, duration;
 
@@ -105,12 +160,11 @@ static bool find_times(struct context *context, struct cuda_watch *watch,
     times->end = times->start + (uint64_t)(duration > 0 ? duration : 0);
     if (!context->anchor || since_anchor > ANCHOR_LIFETIME_NS)
         move_anchor(context, watch, times->start);
-    device_clock_convert(&context->clock, times);
     return true;
 }
 
-/* Returns the command's time on the device, or 0. */
-static uint64_t record_completion(struct context *context, struct cuda_watch *watch,
+/* Returns the command's time on the device, or 0. Needs the context's lock. */
+static uint64_t record_completion(struct cuda_stream *stream, struct cuda_watch *watch,
                                   CUresult status, uint64_t seen)
 {
     const struct cuda_watch_subject *subject = &watch->subject;
@@ -121,8 +175,12 @@ static uint64_t record_completion(struct context *context, struct cuda_watch *wa
                                    .status = (int16_t)status,
                                    .bystander = subject->bystander};
 
-    event.timed = status == CUDA_SUCCESS && subject->timed && find_times(context, watch, &times);
+    event.timed = status == CUDA_SUCCESS && subject->timed &&
+                  (subject->shares_start ? find_shared_times(stream, watch, &times)
+                                         : find_own_times(stream->context, watch, &times));
+    stream->last_end_ns = event.timed ? times.end : 0;
     if (event.timed) {
+        device_clock_convert(&stream->context->clock, &times);
         event.device_ns = times.end - times.start;
         event.age_ns = times.seen - min_u64(times.end, times.seen);
     }
@@ -176,7 +234,7 @@ static void end_watches(struct cuda_stream *stream, uint64_t count, CUresult sta
     while (count-- && stream->first) {
         struct cuda_watch *watch = take_first(stream);
         uint64_t device_ns = watch->subject.recorded || watch->subject.probed
-                                 ? record_completion(context, watch, status, seen)
+                                 ? record_completion(stream, watch, status, seen)
                                  : 0;
 
         if (UNLIKELY(watch->subject.callback))
@@ -203,14 +261,20 @@ void watches_abandon(struct cuda_stream *stream, CUresult status)
 /* A stream runs in order, so a query of its last event usually answers for all. */
 static uint64_t count_ended(const struct cuda_stream *stream, CUresult *status)
 {
-    uint64_t count = 0;
+    uint64_t count = 0, position = 0;
 
-    *status = cu.cuEventQuery(stream->last->end);
-    if (*status == CUDA_SUCCESS)
+    if (!stream->last->subject.is_open &&
+        (*status = cu.cuEventQuery(stream->last->end)) == CUDA_SUCCESS)
         return stream->begun - stream->ended;
-    for (const struct cuda_watch *watch = stream->first;
-         watch && watch->next && cu.cuEventQuery(watch->end) == CUDA_SUCCESS; watch = watch->next)
-        count++;
+    for (const struct cuda_watch *watch = stream->first; watch && watch->next;
+         watch = watch->next) {
+        position++;
+        if (watch->subject.is_open)
+            continue;
+        if (cu.cuEventQuery(watch->end) != CUDA_SUCCESS)
+            break;
+        count = position;
+    }
     return count;
 }
 
@@ -256,10 +320,12 @@ void watches_forget(struct context *context)
         for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)
             watch->subject.staged = NULL;
         watches_abandon(stream, CUDA_SUCCESS);
-        for (struct cuda_watch *watch; (watch = stream->spare);) {
-            stream->spare = watch->next;
-            if (!PEEK(watch->waiters))
-                free(watch);
+        for (size_t kind = 0; kind < COUNT_OF(stream->spare); kind++) {
+            for (struct cuda_watch *watch; (watch = stream->spare[kind]);) {
+                stream->spare[kind] = watch->next;
+                if (!PEEK(watch->waiters))
+                    free(watch);
+            }
         }
         stream_lock_release(&stream->lock);
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A watch is a pooled pair of CUDA events around a command or a copy, which shows when it ends.
+ * A watch shows when a command or a copy ends, by a pooled CUDA event behind it. If it is timed, it
+ * has one ahead of it too, or in a busy stream shares the event of the command before.
  * flyrec has no thread to poll them, so it "sweeps" them in the program's later calls, and at exit.
  */
 #pragma once
@@ -18,13 +19,16 @@ struct watch_callback {
 struct cuda_watch {
     struct cuda_watch *next;
     CUevent start, end;
+    bool has_clock;   /* otherwise there is no `start`, and `end` is of the cheaper kind */
     unsigned waiters; /* threads that block on `end`, so that it must not be recorded again */
     unsigned entries; /* its share of the stream's budget, returned when it ends */
     /* Zeroed by watch_take(): */
     struct cuda_watch_subject {
         uint64_t command;
-        bool recorded; /* record a `complete` event when it ends */
-        bool timed;    /* both events are in the stream */
+        bool recorded;     /* record a `complete` event when it ends */
+        bool timed;        /* both events are in the stream */
+        bool shares_start; /* its start is the end of the watch before it */
+        bool is_open;  /* it has no event, and ends with the next watch that has; see overlap.h */
         bool launches; /* a kernel or a graph, and so a suspect in a fault */
         bool is_graph;
         bool bystander;   /* see the `complete` event */
@@ -57,14 +61,17 @@ static inline void stream_note_gate(struct cuda_stream *stream)
 bool stream_can_be_asked(const struct cuda_stream *stream);
 
 /*
- * These four need the stream's lock. A watch stands for `entries` in the driver's queue, its own
+ * These five need the stream's lock. A watch stands for `entries` in the driver's queue, its own
  * events included: make room for them first (queue_budget.h). NULL if there are no events to be
- * had.
+ * had. Only one that is taken with WATCH_EVENTS can be timed.
  */
 struct cuda_watch *watch_take(struct cuda_stream *stream, unsigned entries);
 void watch_give_back(struct cuda_stream *stream, struct cuda_watch *watch);
 
-/* Records the watch's `end` event, and appends the watch to the stream. */
+/* Begins to time a command. With `may_share`, that takes no event if the stream is still busy. */
+void watch_begin_timing(struct cuda_stream *stream, struct cuda_watch *watch, bool may_share);
+
+/* Records the watch's `end` event, unless it is open, and appends the watch to the stream. */
 void watch_queue(struct cuda_stream *stream, struct cuda_watch *watch);
 
 /* Ends all the stream's watches as failed with `status`. If that is 0, no ends are recorded. */

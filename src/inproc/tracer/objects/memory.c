@@ -17,6 +17,7 @@ struct memory *memory_start(struct object *object, void *handle, enum memory_kin
     if (!memory)
         return NULL;
     free(memory->written.list);
+    free(memory->array_starts.list);
     *memory = (struct memory){
         .object = object, .handle = handle, .kind = kind, .root = object->number, .whole = memory};
     return memory;

@@ -38,6 +38,8 @@ struct memory {
     bool in_host_memory;    /* in a root: the host can write it while a kernel runs */
     bool is_unsafe_to_read; /* in a root: see SNAPSHOT_UNSAFE */
     bool is_registered;     /* in a root: host memory that CUDA pinned but did not allocate */
+    bool is_mapping;        /* in a root: see inproc/tracer/cuda/mappings.h */
+    bool holds_tensor_map;  /* in a root: see inproc/tracer/cuda/handles.h */
     bool is_block;
     bool is_labelled; /* `shape` and `pixel` hold a block's name and type */
 
@@ -51,7 +53,11 @@ struct memory {
     struct element learned;
     uint64_t learned_at;
     enum scalar_type learned_real; /* the last floating-point one, at any offset */
-    bool adjoins_next;             /* CUDA: may continue in a mapping that begins at its end */
+    /* For inproc/tracer/cuda/reach.c: */
+    struct extents array_starts; /* the first byte of each */
+    uint64_t transfer_end;       /* where the last transfer to it ended */
+    int64_t first_queue;         /* plus one, of the first launch that used it */
+    bool has_several_queues;     /* also read without the lock */
 };
 
 /* Whether the bytes are in host memory that the program can free without calling the API. */

@@ -18,7 +18,7 @@ static unsigned rank_of(const struct tally *tally)
 void alarm_note(struct alarm *alarm, const struct tally *tally, const struct parameter *parameter,
                 enum moment when)
 {
-    if (when == MOMENT_BEFORE && parameter_may_read(parameter))
+    if (when == MOMENT_BEFORE && parameter_may_read(parameter) && !tally->is_beyond)
         alarm->given |= 1u << tally->class;
     if (tally->state != TALLY_NEW || tally->is_guess || rank_of(tally) <= rank_of(&alarm->worst) ||
         tally_integer_bits(tally, parameter) == INTEGERS_ONLY)

@@ -10,6 +10,8 @@ void digest_start(struct digest *digest, const struct digest_subject *subject)
     memset(digest, 0, sizeof *digest);
     digest->subject = *subject;
     XXH3_64bits_reset(&digest->whole);
+    if (subject->array.end)
+        XXH3_64bits_reset(&digest->array);
 }
 
 static void remove_addresses(struct digest *digest, uint8_t *data, size_t size)
@@ -167,6 +169,45 @@ static void note_extents(struct digest *digest, const uint8_t *data, const uint8
         digest->changed.end = digest->offset + end;
 }
 
+static void note_changes(struct digest *digest, const uint8_t *data, const uint8_t *earlier,
+                         size_t size)
+{
+    struct extent array = digest->subject.array;
+
+    for (size_t at = 0, width; at < size; at += width) {
+        uint32_t now = 0, before = 0;
+        uint64_t place = digest->offset + at;
+
+        width = min_u64(sizeof now, size - at);
+        memcpy(&now, data + at, width);
+        memcpy(&before, earlier + at, width);
+        if (now == before)
+            continue;
+        digest->changes = (digest->changes ^ ((place + 1) << 32 | now)) * 0x9e3779b97f4a7c15;
+        digest->changes ^= digest->changes >> 29;
+        digest->changed_outside |= place < array.start || place >= array.end;
+    }
+}
+
+/* Extends what a struct digest_part needs over the next block. */
+static void add_to_part(struct digest *digest, const uint8_t *data, const uint8_t *masked,
+                        size_t size)
+{
+    const struct digest_subject *subject = &digest->subject;
+    uint8_t *earlier = subject->earlier ? subject->earlier + digest->offset : NULL;
+    uint64_t start = max_u64(subject->array.start, digest->offset);
+    uint64_t end = min_u64(subject->array.end, digest->offset + size);
+
+    if (start < end)
+        XXH3_64bits_update(&digest->array, masked + (start - digest->offset), end - start);
+    if (!earlier || memcmp(earlier, data, size) == 0)
+        return;
+    if (subject->when == MOMENT_BEFORE)
+        memcpy(earlier, data, size);
+    else
+        note_changes(digest, data, earlier, size);
+}
+
 void digest_add(struct digest *digest, uint8_t *data, size_t size)
 {
     const struct digest_subject *subject = &digest->subject;
@@ -187,6 +228,8 @@ void digest_add(struct digest *digest, uint8_t *data, size_t size)
 
         if (!is_written && subject->when == MOMENT_AFTER)
             note_extents(digest, data, masked, step);
+        if (subject->array.end)
+            add_to_part(digest, data, masked, step);
         digest->has_uninitialised |= masked != data;
         if (masked != data && !digest->forked) {
             XXH3_copyState(&digest->masked, &digest->whole);
@@ -209,4 +252,14 @@ void digest_finish(const struct digest *digest, struct digest_event *event)
     event->changed_end = digest->changed.end;
     event->clean_start = digest->clean.start;
     event->clean_end = digest->clean.end ? digest->clean.end : digest->offset;
+}
+
+struct digest_part digest_finish_part(const struct digest *digest)
+{
+    bool has_changes = digest->subject.when == MOMENT_AFTER && digest->subject.earlier;
+
+    return (struct digest_part){.array = XXH3_64bits_digest(&digest->array),
+                                .changes = digest->changes,
+                                .flags = (has_changes ? PART_HAS_CHANGES : 0) |
+                                         (digest->changed_outside ? PART_CHANGED_OUTSIDE : 0)};
 }

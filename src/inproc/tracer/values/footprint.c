@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/values/footprint.h"
 
+#include "inproc/tracer/objects/blocks.h"
 #include "inproc/tracer/session.h"
 
 #include <stdlib.h>
@@ -21,13 +22,14 @@ static struct parameter typed_for(const struct memory *memory, const struct sign
     return parameter;
 }
 
-static struct parameter indirect_parameter(const struct signature *signature)
+static struct parameter indirect_parameter(const struct signature *signature,
+                                           const struct memory *memory)
 {
     struct parameter parameter = {.role = ROLE_UNKNOWN, .type = "", .name = INDIRECT_NAME};
 
     parameter_give_element(&parameter,
                            settings_element(&session_settings, signature->name, INDIRECT_NAME,
-                                            SIZE_MAX, element_named("", 0)));
+                                            SIZE_MAX, element_in(memory, element_named("", 0))));
     return parameter;
 }
 
@@ -56,23 +58,33 @@ static size_t find_inner_pointers(const struct kernel *kernel,
     return count;
 }
 
-static void add_indirect(struct footprint *footprint, const void *pointer, size_t index)
+void footprint_add_indirect(struct footprint *footprint, const struct memory *memory,
+                            uint64_t start, size_t index)
+{
+    footprint->regions[footprint->count++] =
+        (struct footprint_region){.memory = *memory,
+                                  .start = start,
+                                  .argument = (uint32_t)(footprint->signature->count + index),
+                                  .writable = true,
+                                  .parameter = indirect_parameter(footprint->signature, memory)};
+}
+
+/* A pointer that the program declares stands for its whole allocation, and not for a block. */
+static void add_pointee(struct footprint *footprint, const void *pointer, bool is_declared,
+                        size_t index)
 {
     struct range range;
 
-    if (!ranges_find(&shared_allocations, pointer, &range)) {
+    if (!(is_declared ? ranges_find(&shared_allocations, pointer, &range)
+                      : find_pointee(pointer, &range))) {
         footprint->reaches_host |= pointer != NULL;
         return;
     }
     for (size_t i = 0; i < footprint->count; i++)
-        if (footprint->regions[i].memory.whole == range.memory)
+        if (footprint->regions[i].memory.whole == range.memory ||
+            footprint->regions[i].memory.object == range.memory->object)
             return;
-    footprint->regions[footprint->count++] =
-        (struct footprint_region){.memory = *range.memory,
-                                  .start = 0,
-                                  .argument = (uint32_t)(footprint->signature->count + index),
-                                  .writable = true,
-                                  .parameter = indirect_parameter(footprint->signature)};
+    footprint_add_indirect(footprint, range.memory, 0, index);
 }
 
 static bool overlap_through_a_view(const struct footprint_region *a,
@@ -96,24 +108,16 @@ static bool has_overlapping_view(const struct footprint *footprint)
     return false;
 }
 
-struct footprint *footprint_of(const struct kernel *kernel)
+struct footprint *footprint_of_arguments(const struct kernel *kernel, size_t room)
 {
     const struct signature *signature = kernel->signature;
-    size_t pointers = kernel->indirect_pointers.size / sizeof(void *);
-    const void *inner[INNER_POINTERS_MAX];
-    size_t inner_count = session_settings.nan ? find_inner_pointers(kernel, inner) : 0;
     struct footprint *footprint =
-        malloc(sizeof *footprint +
-               (signature->count + pointers + inner_count + 1) * sizeof(struct footprint_region));
+        malloc(sizeof *footprint + (signature->count + room) * sizeof(struct footprint_region));
 
     if (!footprint)
         return NULL;
-    *footprint =
-        (struct footprint){.signature = signature,
-                           .build = kernel->build,
-                           .reaches_host = kernel->reaches_host,
-                           .shares_with_host = inner_count || kernel_shares_with_host(kernel),
-                           .count = 0};
+    *footprint = (struct footprint){
+        .signature = signature, .build = kernel->build, .reaches_host = kernel->reaches_host};
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         const struct memory *memory = argument_readable_memory(&kernel->values[i]);
@@ -128,10 +132,23 @@ struct footprint *footprint_of(const struct kernel *kernel)
                 .writable = parameter->role != ROLE_INPUT || parameter_may_write(parameter),
                 .parameter = typed_for(memory, signature, i)};
     }
+    return footprint;
+}
+
+struct footprint *footprint_of(const struct kernel *kernel)
+{
+    size_t pointers = kernel->indirect_pointers.size / sizeof(void *);
+    const void *inner[INNER_POINTERS_MAX];
+    size_t inner_count = session_settings.nan ? find_inner_pointers(kernel, inner) : 0;
+    struct footprint *footprint = footprint_of_arguments(kernel, pointers + inner_count);
+
+    if (!footprint)
+        return NULL;
+    footprint->shares_with_host = inner_count || kernel_shares_with_host(kernel);
     for (size_t i = 0; i < pointers; i++)
-        add_indirect(footprint, ((const void *const *)kernel->indirect_pointers.bytes)[i], i);
+        add_pointee(footprint, ((const void *const *)kernel->indirect_pointers.bytes)[i], true, i);
     for (size_t i = 0; i < inner_count; i++)
-        add_indirect(footprint, inner[i], pointers + i);
+        add_pointee(footprint, inner[i], false, pointers + i);
     if (has_overlapping_view(footprint))
         footprint->doubt =
             "it has one memory twice, as an image and its buffer or as a buffer and its "

@@ -4,9 +4,15 @@
 #include "inproc/tracer/objects/kernel.h"
 
 struct footprint_region {
-    struct memory memory; /* a copy; for a pointer argument, the whole allocation */
-    uint64_t start;       /* the offset in `memory` that the argument points to */
-    uint32_t argument;    /* for an indirect pointer, an index past the last parameter */
+    struct memory
+        memory;     /* a copy; for a pointer argument, its block, allocation or part of that */
+    uint64_t start; /* the offset in `memory` that the argument points to */
+    /* If it seems to be one of several arrays in an allocation, the likely one; or else all zero.
+     */
+    struct extent array;
+    uint64_t end;      /* if not 0, what lies beyond is left to another region's scan */
+    bool is_too_large; /* to be read */
+    uint32_t argument; /* for an indirect pointer, an index past the last parameter */
     bool writable;
     struct parameter parameter; /* with the type that applies to this memory */
     void *staging[2]; /* in a command buffer: its copies from before and after the launch */
@@ -21,8 +27,15 @@ struct footprint {
     struct footprint_region regions[];
 };
 
-/* One block on the heap, with room for one more region; NULL without memory. */
+/* One block on the heap; NULL without memory. */
 struct footprint *footprint_of(const struct kernel *kernel);
+
+/* Like footprint_of(), with only the arguments themselves, and room for `room` more regions. */
+struct footprint *footprint_of_arguments(const struct kernel *kernel, size_t room);
+
+/* Adds memory that a pointer leads to. `index` tells it from the launch's other such pointers. */
+void footprint_add_indirect(struct footprint *footprint, const struct memory *memory,
+                            uint64_t start, size_t index);
 
 /* Whether the host can write the kernel's memory while it runs; see hidden_dependencies.h. */
 bool kernel_shares_with_host(const struct kernel *kernel);

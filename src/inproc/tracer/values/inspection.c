@@ -46,10 +46,13 @@ static bool has_event(const struct inspection *inspection, const struct inspecte
            (when == MOMENT_AFTER && item->region.argument >= inspection->signature->count);
 }
 
-/* The memory to read for a region. Its handle is NULL if the region has no staging buffer. */
+/* The memory to read for a region. Its handle is NULL if there is none, as without a staging
+ * buffer. */
 static struct memory source_of(const struct inspection *inspection,
                                const struct footprint_region *region, enum moment when)
 {
+    if (region->is_too_large)
+        return (struct memory){0};
     if (!inspection->plan.staged)
         return region->memory;
     return (struct memory){.handle = region->staging[slot(when)],
@@ -73,6 +76,8 @@ static void begin_pass(struct region_pass *pass, const struct inspection *inspec
                 .element = item->choice.element,
                 .layout = parameter->layout,
                 .start = item->region.start,
+                .end = item->region.end,
+                .array_end = item->region.array.end,
                 .above = session_settings.nan_above,
                 .written = &item->written,
                 .earlier = inspection->streamed ? NULL : item->earlier,
@@ -89,6 +94,7 @@ static void begin_pass(struct region_pass *pass, const struct inspection *inspec
                 .layout = parameter->typing == TYPING_DECLARED ? parameter->layout
                                                                : (struct struct_layout){0},
                 .start = item->region.start,
+                .array = item->region.array,
                 .written = &item->written,
                 .allocations = &inspection->allocations,
                 .when = when,
@@ -110,6 +116,27 @@ static void continue_pass(struct region_pass *pass, const struct inspection *ins
         value_scan_add(&pass->scan, data, size);
     if (session_settings.hash)
         digest_add(&pass->digest, data, size);
+}
+
+/* It is asked this late, since another queue's launch may have been queued after this one. */
+static bool has_neighbours(const struct inspected *item)
+{
+    /* Relaxed: it guards no data. */
+    return __atomic_load_n(&item->region.memory.whole->has_several_queues, __ATOMIC_RELAXED);
+}
+
+static struct digest_part part_of(const struct inspected *item, const struct digest *digest)
+{
+    const struct memory *memory = &item->region.memory;
+    struct digest_part part = digest_finish_part(digest);
+
+    part.memory = memory->root;
+    part.start = memory->root_offset;
+    part.end = part.start + memory->bytes;
+    part.array_start = part.start + item->region.array.start;
+    part.array_end = part.start + item->region.array.end;
+    part.flags |= has_neighbours(item) ? PART_HAS_NEIGHBOURS : 0;
+    return part;
 }
 
 static void note_digest(struct inspected *item, const struct digest *digest,
@@ -154,6 +181,7 @@ static void note_scan(struct inspection *inspection, struct inspected *item,
         tally->memory = memory->root;
         tally->base = memory->root_offset + item->region.start;
         tally->in_host_memory = item->in_host_memory;
+        tally->is_guess |= tally->is_beyond && tally->state == TALLY_NEW && has_neighbours(item);
         add_to_summary(event, tally);
         alarm_note(&inspection->alarm, tally, &item->region.parameter, event->when);
     }
@@ -168,11 +196,16 @@ static void end_pass(struct region_pass *pass, struct inspection *inspection,
                                  .argument = item->region.argument,
                                  .when = (uint16_t)when,
                                  .result = (uint16_t)result};
+    struct digest_part part;
 
     if (pass && result == SNAPSHOT_TAKEN) {
         event.flags = item->guessed ? DIGEST_GUESSED : 0;
         if (session_settings.hash)
             note_digest(item, &pass->digest, &event);
+        if (session_settings.hash && item->region.array.end) {
+            part = part_of(item, &pass->digest);
+            event.part = (struct span){&part, sizeof part};
+        }
         if (pass->scans)
             note_scan(inspection, item, &pass->scan, &event);
     }
@@ -191,7 +224,9 @@ static void give_up(struct inspection *inspection, enum moment when)
     for (size_t i = 0; i < inspection->count; i++)
         if (is_due(inspection, &inspection->items[i], when))
             end_pass(NULL, inspection, &inspection->items[i], when,
-                     inspection->verdict == SNAPSHOT_TAKEN ? SNAPSHOT_FAILED : inspection->verdict);
+                     inspection->verdict != SNAPSHOT_TAKEN      ? inspection->verdict
+                     : inspection->items[i].region.is_too_large ? SNAPSHOT_TOO_LARGE
+                                                                : SNAPSHOT_FAILED);
 }
 
 void inspection_skip(struct inspection *inspection, enum moment when)
@@ -213,7 +248,8 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
             continue;
         /* Where the buffer holds zeros, `earlier` is never touched, and costs no memory. */
         if (when == MOMENT_BEFORE && session_settings.hash &&
-            !extents_cover(&item->written, (struct extent){0, source.bytes}) &&
+            (item->region.array.end ||
+             !extents_cover(&item->written, (struct extent){0, source.bytes})) &&
             staging_reserve(source.bytes)) {
             inspection->reserved += source.bytes;
             item->earlier = calloc(1, source.bytes);
@@ -272,11 +308,13 @@ static void note_mask(struct inspection *inspection, const struct inspected *ite
     uint64_t infinities = 0;
 
     for (const struct tally *tally = scan->tallies; tally < scan->tallies + scan->count; tally++) {
-        if (class_severity(tally->class) != SEVERITY_INFINITY)
+        if (class_severity(tally->class) != SEVERITY_INFINITY || tally->is_beyond)
             continue;
         infinities += tally->count;
         mask.scalar = tally->scalar;
-        mask.length = (scan->offset - item->region.start) / scalar_size(mask.scalar);
+        mask.length = ((item->region.array.end ? item->region.array.end : scan->offset) -
+                       item->region.start) /
+                      scalar_size(mask.scalar);
     }
     if (infinities < mask.length && parameter_may_read(&item->region.parameter) &&
         inspection->mask_count < SCAN_MASKS_MAX)
@@ -452,9 +490,13 @@ struct inspection *inspection_start(const struct footprint *footprint,
         item->guessed = memory_written(&item->region.memory, &item->written);
         bytes += BOOKKEEPING_BYTES;
         for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++) {
-            bytes += reads(inspection, item, when) ? item->region.memory.bytes : 0;
+            bytes += reads(inspection, item, when) && !item->region.is_too_large
+                         ? item->region.memory.bytes
+                         : 0;
             *events += has_event(inspection, item, when);
         }
+        if (item->region.writable && item->region.is_too_large)
+            memory_assume_written(&item->region.memory);
         if (item->region.writable)
             memory_note_launch(&item->region.memory);
     }

@@ -126,7 +126,10 @@ static bool may_have_abnormal(const struct value_scan *scan, const struct value_
 {
     size_t width = scalar_size(scalar), size = block->end - block->offset;
     size_t skew = first_scalar(scan, block, width) - block->offset;
-    uint64_t each = width == 1 ? 0x0101010101010101 : width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
+    uint64_t each = width == 1   ? 0x0101010101010101
+                    : width == 2 ? 0x0001000100010001
+                    : width == 4 ? 0x0000000100000001
+                                 : 1;
     uint64_t sign = scalar_sign(scalar), magnitudes = (sign - 1) * each, carries = 0;
     uint64_t distance = (sign - notable_limit(scan, scalar)) * each;
 
@@ -140,8 +143,8 @@ static bool is_unchanged(enum scalar_type scalar, uint64_t before, uint64_t afte
 {
     uint64_t infinity = scalar_exponent(scalar), quiet = (infinity & -infinity) >> 1;
 
-    return before == after ||
-           ((before & (scalar_sign(scalar) - 1)) > scalar_nonfinite(scalar) && (before | quiet) == after);
+    return before == after || ((before & (scalar_sign(scalar) - 1)) > scalar_nonfinite(scalar) &&
+                               (before | quiet) == after);
 }
 
 static bool is_masked(const struct scan_subject *subject, uint64_t index)
@@ -184,6 +187,7 @@ static void count_value(struct value_scan *scan, struct value_block *block, enum
                                  ? TALLY_HELD
                                  : TALLY_UNWRITTEN;
     struct tally *tally = scan->tallies;
+    bool is_beyond = subject->array_end && offset >= subject->array_end;
     bool is_matched = is_new && class_severity(class) == SEVERITY_INFINITY &&
                       is_masked(subject, (offset - subject->start) / scalar_size(scalar));
 
@@ -195,7 +199,8 @@ static void count_value(struct value_scan *scan, struct value_block *block, enum
     block->has_abnormal = true;
     scan->is_uncompared |= subject->when == MOMENT_AFTER && !block->is_compared;
     while (tally < scan->tallies + scan->count &&
-           (tally->class != class || tally->state != state || tally->is_matched != is_matched))
+           (tally->class != class || tally->state != state || tally->is_matched != is_matched ||
+            tally->is_beyond != is_beyond))
         tally++;
     if (tally == scan->tallies + scan->count)
         scan->tallies[scan->count++] = (struct tally){.first = offset - subject->start,
@@ -204,7 +209,8 @@ static void count_value(struct value_scan *scan, struct value_block *block, enum
                                                       .state = (uint8_t)state,
                                                       .scalar = (uint8_t)scalar,
                                                       .is_guess = true,
-                                                      .is_matched = is_matched};
+                                                      .is_matched = is_matched,
+                                                      .is_beyond = is_beyond};
     tally->count++;
     tally->last = offset - subject->start;
     tally->is_guess &= block->likelihood != FLOATS_CERTAIN;
@@ -386,7 +392,9 @@ void value_scan_add(struct value_scan *scan, const uint8_t *data, size_t size)
                                     .end = scan->offset + step,
                                     .likelihood = FLOATS_CERTAIN};
 
-        if (block.end <= subject->start)
+        if (subject->end)
+            block.end = min_u64(block.end, subject->end);
+        if (block.end <= max_u64(subject->start, block.offset))
             continue;
         if (subject->when == MOMENT_AFTER)
             find_earlier(subject, &block);

@@ -52,7 +52,8 @@ struct scan_subject {
     struct element element;      /* as declared, or as learned */
     struct struct_layout layout; /* if it has members, it replaces `element` */
     uint64_t start;              /* the offset of the first element */
-    uint64_t above;              /* as for scalar_limit() */
+    uint64_t end, array_end; /* where to stop, and where values are `is_beyond`; or 0 for none */
+    uint64_t above;          /* as for scalar_limit() */
     const struct extents *written;
     /* The pass after a launch needs one of these. The pass before it fills `kept`, if given. */
     const uint8_t *earlier;

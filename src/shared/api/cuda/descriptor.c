@@ -69,5 +69,5 @@ const struct api cuda_api = {
     },
     .command_flags = COMMAND_STREAM_KINDS,
     .platform = "CUDA",
-    .variables = "CUDA_ CUBLAS_ NVIDIA_VISIBLE_ NVIDIA_TF32_ PYTORCH_CUDA_ PYTORCH_NO_CUDA_",
+    .variables = "CUDA_ CUBLAS_ NVIDIA_VISIBLE_ NVIDIA_TF32_ PYTORCH_ALLOC_ PYTORCH_CUDA_ PYTORCH_NO_CUDA_",
 };

@@ -51,7 +51,8 @@ typedef void (*CUstreamCallback)(CUstream, CUresult, void *);
 /* Enumerations */
 typedef unsigned CUarray_format, CUdevice_attribute, CUdriverProcAddressQueryResult,
     CUfunction_attribute, CUgraphExecUpdateResult, CUgraphNodeType, CUjitInputType, CUjit_option,
-    CUlaunchAttributeID, CUlibraryOption, CUlimit, CUmemAllocationGranularity_flags, CUmemorytype, CUpointer_attribute,
+    CUlaunchAttributeID, CUlibraryOption, CUlimit, CUmemAllocationGranularity_flags, CUmemAllocationHandleType,
+    CUmulticastGranularity_flags, CUmemorytype, CUpointer_attribute,
     CUstreamCaptureMode, CUstreamCaptureStatus, CUtensorMapDataType, CUtensorMapFloatOOBfill,
     CUtensorMapIm2ColWideMode, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle;
 
@@ -60,7 +61,8 @@ typedef struct opaque CUDA_EXTERNAL_MEMORY_BUFFER_DESC, CUDA_EXTERNAL_SEMAPHORE_
     CUDA_GRAPH_INSTANTIATE_PARAMS, CUDA_MEMCPY3D_BATCH_OP, CUDA_RESOURCE_DESC,
     CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUctxCreateParams, CUexecAffinityParam,
     CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUmemPoolPtrExportData, CUmemcpyAttributes,
-    CUstreamBatchMemOpParams, CUtensorMap;
+    CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, CUmulticastObjectProp, CUstreamBatchMemOpParams,
+    CUtensorMap;
 
 #define CU_STREAM_LEGACY ((CUstream)1)
 #define CU_STREAM_PER_THREAD ((CUstream)2)
@@ -106,11 +108,15 @@ enum {
     CU_LAUNCH_ATTRIBUTE_COOPERATIVE = 2,
     CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4,
     CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE = 5,
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT = 7,
     CU_LAUNCH_ATTRIBUTE_PRIORITY = 8,
     CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP = 9,
     CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN = 10,
     CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION = 11,
+    CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT = 12,
     CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE = 13,
+    CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT = 14,
     CU_LIBRARY_BINARY_IS_PRESERVED = 1,
     CU_MEMORYTYPE_HOST = 1,
     CU_MEMORYTYPE_DEVICE = 2,
@@ -124,6 +130,7 @@ enum {
     CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_STREAM_CAPTURE_STATUS_NONE = 0, CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
     CU_STREAM_NON_BLOCKING = 1,
+    CU_TENSOR_MAP_NUM_QWORDS = 16,
 };
 
 /* Members that flyrec does not use are called unused. */
@@ -157,7 +164,11 @@ typedef struct {
 typedef struct { CUdeviceptr dst; size_t pitch; unsigned value, elementSize; size_t width, height; } CUDA_MEMSET_NODE_PARAMS;
 typedef struct { uint64_t unused[2]; CUDA_MEMCPY3D copyParams; } CUDA_MEMCPY_NODE_PARAMS;
 
-typedef union { uint64_t unused[8]; int cooperative; struct { unsigned x, y, z; } clusterDim; } CUlaunchAttributeValue;
+typedef union {
+    uint64_t unused[8]; int cooperative; struct { unsigned x, y, z; } clusterDim;
+    int programmaticStreamSerializationAllowed, priority; unsigned memSyncDomain, sharedMemCarveout;
+    struct { CUevent event; } programmaticEvent, launchCompletionEvent;
+} CUlaunchAttributeValue;
 typedef struct { CUlaunchAttributeID id; CUlaunchAttributeValue value; } CUlaunchAttribute;
 
 typedef struct {

@@ -41,6 +41,9 @@
 #define BATCH_OF_COPIES \
     PTR(CUdeviceptr *, dsts), PTR(CUdeviceptr *, srcs), PTR(size_t *, sizes), SIZE(count), \
     PTR(CUmemcpyAttributes *, attrs), PTR(size_t *, attrsIdxs), SIZE(numAttrs)
+#define BATCH_OF_RANGES PTR(CUdeviceptr *, dptrs), PTR(size_t *, sizes), SIZE(count)
+#define PREFETCHES PTR(CUmemLocation *, prefetchLocs), PTR(size_t *, prefetchLocIdxs), SIZE(numPrefetchLocs)
+#define MULTICAST PTR(CUmemGenericAllocationHandle, mcHandle)
 #define FILL(type) DEVICE(dstDevice), NUMBER(type, value), SIZE(N)
 #define FILL_2D(type) DEVICE(dstDevice), SIZE(dstPitch), NUMBER(type, value), SIZE(Width), SIZE(Height)
 #define STREAM_VALUE(type) STREAM, DEVICE(addr), NUMBER(type, value), PUBLIC(UINT(flags))

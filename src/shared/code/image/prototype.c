@@ -104,6 +104,16 @@ static size_t count_types(const char *list)
     return count;
 }
 
+bool prototype_has_parameters(const char *symbol)
+{
+    char *prototype = demangled(symbol);
+    const char *open = prototype ? start_of_parameters(prototype) : NULL;
+    bool has_some = open && count_types(open + 1);
+
+    free(prototype);
+    return has_some;
+}
+
 /* The kernel's first line of parameters, if it has `count` of them. */
 static const char *find_declaration(const char *declarations, const char *symbol, size_t count)
 {
@@ -160,10 +170,16 @@ const char *prototype_element(const char *type)
                                             {"__nv_bfloat162", "bf162"},
                                             {"c10::BFloat16", "bf16"},
                                             {"cutlass::bfloat16_t", "bf16"},
-{"__nv_fp8_e4m3", "e4m3"}, {"__nv_fp8x2_e4m3", "e4m32"}, {"__nv_fp8x4_e4m3", "e4m34"},
-{"c10::Float8_e4m3fn", "e4m3"}, {"cutlass::float_e4m3_t", "e4m3"},
-{"__nv_fp8_e5m2", "e5m2"}, {"__nv_fp8x2_e5m2", "e5m22"}, {"__nv_fp8x4_e5m2", "e5m24"},
-{"c10::Float8_e5m2", "e5m2"}, {"cutlass::float_e5m2_t", "e5m2"},
+                                            {"__nv_fp8_e4m3", "e4m3"},
+                                            {"__nv_fp8x2_e4m3", "e4m32"},
+                                            {"__nv_fp8x4_e4m3", "e4m34"},
+                                            {"c10::Float8_e4m3fn", "e4m3"},
+                                            {"cutlass::float_e4m3_t", "e4m3"},
+                                            {"__nv_fp8_e5m2", "e5m2"},
+                                            {"__nv_fp8x2_e5m2", "e5m22"},
+                                            {"__nv_fp8x4_e5m2", "e5m24"},
+                                            {"c10::Float8_e5m2", "e5m2"},
+                                            {"cutlass::float_e5m2_t", "e5m2"},
                                             {"c10::complex<float>", "float2"},
                                             {"c10::complex<double>", "double2"},
                                             {"dim3", "uint"},

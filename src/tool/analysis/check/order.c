@@ -412,7 +412,8 @@ void order_add(struct order *order, const struct order_step *step)
     node->ends_from = step->ends_from;
     node->signals = step->signals;
     node->work = step->work;
-    if (step->queue != OBJECT_NONE || step->kind != COMMAND_HOST_WAIT) {
+    if (step->queue != OBJECT_NONE ||
+        (step->kind != COMMAND_HOST_WAIT && step->kind != COMMAND_MARKER)) {
         join_queue(order, node, step);
         if (api_of_command(step->flags)->rules.has_implicit_order)
             join_streams(order, node, step->flags);

@@ -25,12 +25,13 @@ struct stamp {
 /* A command, or a wait by the host. */
 struct order_step {
     enum command_kind kind;
-    int64_t queue;     /* OBJECT_NONE if the host waits for `waits`, or with none, for everything */
-    uint16_t flags;    /* enum command_flags */
-    struct span waits; /* int64_t events */
-    int64_t event;     /* the id by which other commands can wait for it, or OBJECT_NONE */
-    bool is_gate;      /* it waits for something that the trace does not show */
-    uint64_t known_at; /* when the host learns of its end, or NEVER */
+    int64_t
+        queue; /* OBJECT_NONE if the host or a marker waits for `waits`, or else for everything */
+    uint16_t flags;     /* enum command_flags */
+    struct span waits;  /* int64_t events */
+    int64_t event;      /* the id by which other commands can wait for it, or OBJECT_NONE */
+    bool is_gate;       /* it waits for something that the trace does not show */
+    uint64_t known_at;  /* when the host learns of its end, or NEVER */
     uint64_t ends_from; /* it cannot have ended earlier */
     bool signals; /* it tells the host itself, so `known_at` is no earlier than it can have begun */
     void *work;   /* on the heap, or NULL; the order frees it */

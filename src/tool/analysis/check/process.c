@@ -2,6 +2,7 @@
 #include "tool/analysis/check/process.h"
 
 #include "tool/analysis/check/conflicts.h"
+#include "tool/reader/arguments.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -30,11 +31,8 @@ static int64_t marking_command(const struct checked_process *process, int64_t ma
     return (int64_t)(uintptr_t)map_get(&process->marks, (uint64_t)mark) - 1;
 }
 
-static void set_mark(struct checked_process *process, const struct operation *operation,
-                     int64_t command)
+static void set_mark(struct checked_process *process, int64_t mark, int64_t command)
 {
-    int64_t mark = call_number(operation->entry, "hEvent");
-
     order_count_references(&process->order, marking_command(process, mark), -1);
     map_set(&process->marks, (uint64_t)mark, (void *)(uintptr_t)(command + 1));
 }
@@ -120,6 +118,41 @@ static bool is_followed(struct checked_process *process, const struct work *work
     return process->accesses.catalog->recorded.hash && sendings_feed(&process->sendings, work);
 }
 
+/*
+ * If an attribute of the launch records that kind of mark, adds a marker for it. The commands that
+ * wait for the mark name the launch's id.
+ */
+static void add_launch_marker(struct checked_process *process, const struct launch_event *launch,
+                              enum launch_attribute_kind kind)
+{
+    struct launch_attribute mark;
+    int64_t id = (int64_t)launch->command;
+
+    if (!launch_attribute(launch, kind, &mark))
+        return;
+    order_add(&process->order, &(struct order_step){.kind = COMMAND_MARKER,
+                                                    .queue = launch->queue,
+                                                    .flags = launch->flags,
+                                                    .event = id,
+                                                    .known_at = NEVER});
+    set_mark(process, mark.value, id);
+}
+
+/* With both kinds of mark, the later one stands for both. */
+static void add_step(struct checked_process *process, const struct event *command,
+                     const struct order_step *step)
+{
+    struct launch_event launch = {0};
+    struct launch_attribute ready;
+
+    if (event_is(command, &launch_schema))
+        event_decode(command, &launch);
+    if (!launch_attribute(&launch, ATTRIBUTE_READY_MARK, &ready))
+        add_launch_marker(process, &launch, ATTRIBUTE_START_MARK);
+    order_add(&process->order, step);
+    add_launch_marker(process, &launch, ATTRIBUTE_READY_MARK);
+}
+
 static void add_command(struct checked_process *process, const struct operation *operation,
                         const char *ranges)
 {
@@ -159,11 +192,11 @@ static void add_command(struct checked_process *process, const struct operation 
     step.ends_from = earliest_end(operation, &end);
     step.work = work;
     note_queue(process, operation, &step);
-    order_add(&process->order, &step);
+    add_step(process, operation->command, &step);
     if (is_shared && is_sending)
         order_count_references(&process->order, step.event, 1);
     if (flags & CALL_RECORDS_MARK)
-        set_mark(process, operation, step.event);
+        set_mark(process, call_number(operation->entry, "hEvent"), step.event);
 }
 
 /* All zero unless the call makes an image. */
@@ -413,7 +446,7 @@ static void follow_events(struct checked_process *process, const struct operatio
              ((row->flags & CALL_QUERIES_EVENT) && says_complete(operation)))
         order_learn(order, call_number(entry, "event"), operation->parts->event.time);
     else if (row->releases == KIND_MARK)
-        set_mark(process, operation, OBJECT_NONE);
+        set_mark(process, call_number(entry, "hEvent"), OBJECT_NONE);
     else if ((row->flags & CALL_PROVES_STREAM) && is_ready)
         wait_for_stream(process, operation, call_number(entry, "hStream"));
     for (size_t i = 0; (row->flags & CALL_PROVES_MARKS) && is_ready && i < COUNT_OF(marks); i++)

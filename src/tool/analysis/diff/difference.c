@@ -252,20 +252,29 @@ static void suspect_host(struct follower *follower, size_t index, struct suspect
         suspect->level = SUSPICION_WEAK;
 }
 
+static const struct stain *oldest_stain(const struct follower *follower, struct run_range range)
+{
+    const struct stain *oldest = NULL;
+
+    for (const struct stain *stain = NULL; (stain = stains_next(&follower->stains, range, stain));)
+        oldest = precedes(stain, oldest) ? stain : oldest;
+    return oldest;
+}
+
 static struct suspect suspect_argument(struct follower *follower, size_t index)
 {
     const struct run_argument *argument = &subject(follower)->arguments[index];
     const struct argument_match *match = &follower->pair.matches[index];
     struct run_range range = run_argument_range(argument);
-    const struct stain *oldest = NULL;
     struct suspect suspect = {0};
 
     if (match->at[0] == CONTENTS_EQUAL) {
         stains_clear(&follower->stains, range);
         return suspect;
     }
-    for (const struct stain *stain = NULL; (stain = stains_next(&follower->stains, range, stain));)
-        oldest = precedes(stain, oldest) ? stain : oldest;
+
+    const struct stain *oldest = oldest_stain(follower, run_argument_array(argument));
+
     if (oldest && !(oldest->is_faint && contents_differ(match->at[0])))
         suspect = (struct suspect){.level = oldest->is_faint ? SUSPICION_WEAK : SUSPICION_STRONG,
                                    .is_inherited = true,
@@ -273,6 +282,9 @@ static struct suspect suspect_argument(struct follower *follower, size_t index)
                                    .stain = *oldest};
     else if (contents_differ(match->at[0]))
         suspect_host(follower, index, &suspect);
+    /* The array may be longer than it seems. */
+    else if (argument->part.end && (oldest = oldest_stain(follower, range)))
+        suspect = (struct suspect){.level = SUSPICION_WEAK, .is_inherited = true, .stain = *oldest};
 
     bool is_overwritten = match->is_result && match->at[1] == CONTENTS_EQUAL;
 
@@ -285,10 +297,14 @@ static struct suspect suspect_argument(struct follower *follower, size_t index)
     return suspect;
 }
 
-static void stain_result(struct follower *follower, const struct run_argument *argument,
-                         struct stain stain)
+static void stain_result(struct follower *follower, size_t index, struct stain stain)
 {
-    stain.range = run_argument_range(argument);
+    const struct launch_pair *pair = &follower->pair;
+    const struct run_argument *argument = &subject(follower)->arguments[index];
+    bool is_confined = !pair->differs_in_shape && run_argument_kept_to_array(argument) &&
+                       run_argument_kept_to_array(&pair->launches[0]->arguments[index]);
+
+    stain.range = is_confined ? run_argument_array(argument) : run_argument_range(argument);
     stain.host_reads = follower->host_reads;
     stains_add(&follower->stains, &stain);
     if (!follower->sees_all_uses || argument->is_exposed || !argument->memory)
@@ -304,7 +320,7 @@ static void stain_results(struct follower *follower, const struct stain *stain)
         const struct argument_match *match = &follower->pair.matches[i];
 
         if (match->is_result && match->at[1] >= CONTENTS_INCOMPARABLE)
-            stain_result(follower, &launch->arguments[i], *stain);
+            stain_result(follower, i, *stain);
     }
     if (!subject(follower)->finished || !follower->pair.launches[0]->finished)
         settle(follower, stain, EFFECT_COMMANDS, 0);
@@ -322,6 +338,9 @@ static void blame_kernel(struct follower *follower, size_t result, bool is_faint
                          result, may_be_rounding ? NATURE_ROUNDING : NATURE_ORIGIN);
 
     stain.origin.doubtful_input = pair_doubtful_input(pair);
+    stain.origin.doubt_is_beyond =
+        stain.origin.doubtful_input != WHOLE_LAUNCH &&
+        pair->matches[stain.origin.doubtful_input].at[0] == CONTENTS_EQUAL_IN_ARRAY;
     stain.origin.after_rounding = false;
     stain.is_faint = is_faint;
     if (!is_faint)
@@ -482,7 +501,7 @@ static void examine_shape(struct follower *follower)
     settle(follower, &stain, EFFECT_COMMANDS, 0);
     for (size_t i = 0; launch && i < launch->count; i++)
         if (launch->arguments[i].kind == ARGUMENT_MEMORY && launch->arguments[i].writable)
-            stain_result(follower, &launch->arguments[i], stain);
+            stain_result(follower, i, stain);
 }
 
 static void examine(struct follower *follower)

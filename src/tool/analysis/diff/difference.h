@@ -25,6 +25,7 @@ struct difference {
     uint64_t sequence;    /* orders the differences */
     uint64_t matched;     /* the launches with equal results before it */
     uint32_t writer_site; /* of the transfer that last wrote an input; or 0 */
+    bool doubt_is_beyond; /* `doubtful_input` differs only past the likely end of its array */
     bool uncertain;       /* it may be padding, or memory that was never written */
     bool after_rounding;  /* rounding had already reached the host, or this launch */
     bool may_be_kept;     /* the launch may only have left the input's difference in place */

@@ -261,7 +261,9 @@ static void add_reservations(struct text *out, const struct shown_difference *sh
         add_line(out, "The two runs built it from different code.");
     if (ran_in_both && a->from_source != b->from_source)
         add_line(out, "Only one run built it from source, so their code could not be compared.");
-    add_around(out, "If it reads what was never written in ",
+    add_around(out,
+               difference->doubt_is_beyond ? "If it reads what seem to be other arrays, beside "
+                                           : "If it reads what was never written in ",
                argument_name(shown, difference->doubtful_input),
                ", that is the cause: there the runs may differ.\n");
     if (difference->may_be_kept && shown->group->effect != EFFECT_COMMANDS)

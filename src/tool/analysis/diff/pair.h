@@ -9,6 +9,8 @@ enum contents_match {
     CONTENTS_EQUAL,
     CONTENTS_EQUAL_WHERE_WRITTEN, /* they differ only in memory not known to be written */
     CONTENTS_EQUAL_WHERE_CHANGED, /* they differ only where the launch left them as they were */
+    CONTENTS_EQUAL_IN_ARRAY, /* they differ only in what seem to be other arrays of the allocation
+                              */
     CONTENTS_UNREAD,
     CONTENTS_MAY_DIFFER_IN_POINTERS, /* they differ, perhaps only in addresses */
     CONTENTS_INCOMPARABLE,           /* their digests differ, as those of equal runs often do */

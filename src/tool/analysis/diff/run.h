@@ -10,6 +10,7 @@
 /* An argument's memory at one moment. */
 struct run_contents {
     uint64_t digest, masked;
+    uint64_t array; /* see struct digest_part */
     uint8_t flags;  /* enum digest_flags */
     uint8_t result; /* enum snapshot_result */
     bool present;
@@ -35,6 +36,10 @@ struct run_argument {
     /* From the digest after the launch, whose event describes them: */
     struct extent changed, clean;
     uint32_t zeroed;
+    /* If it is one of several arrays in its allocation; see struct digest_part. Otherwise zero. */
+    struct extent part, array;
+    uint64_t changes;
+    uint8_t part_flags;
     bool was_output;    /* an earlier launch may have written its allocation */
     const void *origin; /* for compare_captured(): the entry in the case folder */
 };
@@ -82,7 +87,8 @@ struct compared_run {
     struct map case_sites;     /* of a capture, by a launch's `site` */
     char **devices;            /* sorted, each with its driver */
     size_t device_count;
-    bool lacks_start; /* only its newest launches were kept */
+    bool lacks_large_buffers; /* some were too large to be read */
+    bool lacks_start;         /* only its newest launches were kept */
     /* The launches' arguments and the transfers show every use of memory that is not exposed. */
     bool shows_all_uses;
 };
@@ -98,12 +104,30 @@ static inline uint64_t run_memory(uint64_t process, uint64_t number)
     return (process << 40 ^ number) | 1ull << 63;
 }
 
-/* What the argument's digests cover. For a pointer, that is its whole allocation. */
+/* What the argument's digests cover. For a pointer, that is its part, or its whole allocation. */
 static inline struct run_range run_argument_range(const struct run_argument *argument)
 {
+    if (argument->part.end)
+        return (struct run_range){
+            .memory = argument->memory, .start = argument->part.start, .end = argument->part.end};
     return (struct run_range){.memory = argument->memory,
                               .start = argument->view_offset,
                               .end = argument->view_offset + argument->offset + argument->bytes};
+}
+
+/* The part of its range that is probably its own. */
+static inline struct run_range run_argument_array(const struct run_argument *argument)
+{
+    return argument->part.end ? (struct run_range){.memory = argument->memory,
+                                                   .start = argument->array.start,
+                                                   .end = argument->array.end}
+                              : run_argument_range(argument);
+}
+
+/* Whether the launch is known to have changed nothing outside that. */
+static inline bool run_argument_kept_to_array(const struct run_argument *argument)
+{
+    return (argument->part_flags & (PART_HAS_CHANGES | PART_CHANGED_OUTSIDE)) == PART_HAS_CHANGES;
 }
 
 static inline bool run_argument_was_read_twice(const struct run_argument *argument)

@@ -151,6 +151,22 @@ static struct run_argument *argument_for(struct run_launch *launch, uint32_t ind
     return &launch->arguments[launch->count++];
 }
 
+static void take_part(struct run_argument *argument, const struct event *event,
+                      const struct digest_event *digest)
+{
+    struct digest_part part;
+
+    memcpy(&part, digest->part.data, sizeof part);
+    argument->memory = run_memory(event->owner.process, (uint64_t)part.memory);
+    argument->part = (struct extent){part.start, part.end};
+    argument->array = (struct extent){part.array_start, part.array_end};
+    argument->at[digest->when == MOMENT_AFTER].array = part.array;
+    if (digest->when == MOMENT_AFTER) {
+        argument->changes = part.changes;
+        argument->part_flags = (uint8_t)part.flags;
+    }
+}
+
 static void add_digest(const struct traced_run *traced, const struct event *event)
 {
     struct digest_event digest;
@@ -178,6 +194,9 @@ static void add_digest(const struct traced_run *traced, const struct event *even
         .result = (uint8_t)digest.result,
         .present = true,
         .clean = (digest.flags & DIGEST_MASKED) && digest.masked == digest.digest};
+    if (digest.part.size >= sizeof(struct digest_part))
+        take_part(argument, event, &digest);
+    traced->run->lacks_large_buffers |= digest.result == SNAPSHOT_TOO_LARGE;
 }
 
 static uint64_t buffer_key(uint64_t memory, uint64_t view_offset)
@@ -195,7 +214,7 @@ static void conclude_launch(struct traced_run *traced, struct run_launch *launch
     for (size_t i = 0; i < launch->count; i++) {
         struct run_argument *argument = &launch->arguments[i];
         struct run_contents *before = &argument->at[0], *after = &argument->at[1];
-        uint64_t key = buffer_key(argument->memory, argument->view_offset);
+        uint64_t key = buffer_key(argument->memory, run_argument_range(argument).start);
         uintptr_t earlier = (uintptr_t)map_get(&traced->left, key);
 
         if (argument->kind != ARGUMENT_MEMORY)
@@ -458,17 +477,14 @@ static bool started_equal(const struct run_argument *a, const struct run_argumen
     return (a->at[0].flags & b->at[0].flags & DIGEST_HASHED) && a->at[0].digest == b->at[0].digest;
 }
 
-enum contents_match compare_digests(void *context, const struct run_argument *a,
-                                    const struct run_argument *b, enum moment when,
-                                    struct mismatch *mismatch)
+static enum contents_match compare_all_bytes(const struct run_argument *a,
+                                             const struct run_argument *b, enum moment when)
 {
     const struct run_contents *first = &a->at[when == MOMENT_AFTER],
                               *second = &b->at[when == MOMENT_AFTER];
     unsigned both = first->flags & second->flags, either = first->flags | second->flags;
     enum contents_match differ = either & DIGEST_GUESSED ? CONTENTS_MAY_DIFFER : CONTENTS_DIFFER;
 
-    (void)context;
-    (void)mismatch;
     if (!(both & DIGEST_HASHED))
         return CONTENTS_UNREAD;
     if (first->digest == second->digest)
@@ -490,4 +506,42 @@ enum contents_match compare_digests(void *context, const struct run_argument *a,
     if (when == MOMENT_BEFORE || (changes_only_clean_bytes(a, b) && changes_only_clean_bytes(b, a)))
         return differ;
     return masks_may_differ_by_chance(a, b) ? CONTENTS_INCOMPARABLE : CONTENTS_MAY_DIFFER;
+}
+
+static bool are_alike(struct extent a, struct extent b)
+{
+    return a.start == b.start && a.end == b.end;
+}
+
+/* For parts of a pool whose digests give `match`: that may be due to their neighbours alone. */
+static enum contents_match compare_arrays(const struct run_argument *a,
+                                          const struct run_argument *b, enum moment when,
+                                          enum contents_match match)
+{
+    size_t slot = when == MOMENT_AFTER;
+    bool arrays_agree = are_alike(a->array, b->array) && a->at[slot].array == b->at[slot].array;
+
+    if (when == MOMENT_BEFORE)
+        return arrays_agree ? CONTENTS_EQUAL_IN_ARRAY : match;
+    if ((a->part_flags & b->part_flags & PART_HAS_CHANGES) && a->changes == b->changes)
+        return CONTENTS_EQUAL_WHERE_CHANGED;
+    if (!arrays_agree)
+        return match;
+    if (run_argument_kept_to_array(a) && run_argument_kept_to_array(b))
+        return a->zeroed == b->zeroed ? CONTENTS_EQUAL_WHERE_CHANGED : CONTENTS_INCOMPARABLE;
+    /* What changed outside the array may be the work of a launch that ran at the same time. */
+    return (a->part_flags | b->part_flags) & PART_HAS_NEIGHBOURS ? CONTENTS_INCOMPARABLE : match;
+}
+
+enum contents_match compare_digests(void *context, const struct run_argument *a,
+                                    const struct run_argument *b, enum moment when,
+                                    struct mismatch *mismatch)
+{
+    enum contents_match match = compare_all_bytes(a, b, when);
+
+    (void)context;
+    (void)mismatch;
+    return match >= CONTENTS_INCOMPARABLE && a->part.end && are_alike(a->part, b->part)
+               ? compare_arrays(a, b, when, match)
+               : match;
 }

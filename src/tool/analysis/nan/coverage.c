@@ -49,6 +49,7 @@ static bool adopt_stale_nans(const struct step *step, const struct sighting *sta
     if (taint.source.tally.class != stale->tally.class)
         return false;
     taint.range = tally_range(&stale->tally);
+    taint.base = stale->tally.base;
     memory_add_taint(memories_get(&flow->memories, step->event, stale->tally.memory), &taint);
     return true;
 }

@@ -96,6 +96,7 @@ static size_t find_copied(const struct tracked_memory *source, const struct tran
                 ? (struct extent){max_u64(taint.range.start, from.start) + shift,
                                   min_u64(taint.range.end, from.end) + shift}
                 : (struct extent){copy->target_offset, copy->target_offset + copy->target_extent};
+        taint.base = copy->target_offset;
         copied[count++] = taint;
     }
     return count;

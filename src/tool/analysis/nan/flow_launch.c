@@ -173,7 +173,8 @@ static void taint_outputs(const struct step *step, struct nan_origin *origin,
         memory_add_taint(memories_get(&flow->memories, step->event, each->tally.memory),
                          &(struct taint){.origin = origin,
                                          .source = *source,
-                                         .range = tally_range(&each->tally)});
+                                         .range = tally_range(&each->tally),
+                                         .base = each->tally.base});
         origin->spread[severity].reached_host |= each->tally.in_host_memory != 0;
     }
 }
@@ -298,7 +299,8 @@ static void blame_input(const struct step *step, const struct sighting *given,
         .taint = {.origin = nan_origins_add(&flow->origins, flow->evidence.signature->program,
                                             &occurrence),
                   .source = *given,
-                  .range = tally_range(&given->tally)},
+                  .range = tally_range(&given->tally),
+                  .base = given->tally.base},
         .given = *given};
 
     if (!given->is_value)
@@ -487,6 +489,7 @@ void nan_flow_add_launch(struct nan_flow *flow, const struct event *event,
     step->is_selected = is_selected;
     memset(step->carrier_count, 0, sizeof step->carrier_count);
     flow->order++;
+    step_leave_out_neighbours(step);
     for_each_use(use, flow) look_before(step, use);
     for_each_use(use, flow) if (use->writes) look_after(step, use);
     for (enum severity severity = SEVERITY_COUNT; severity-- > 0;) {

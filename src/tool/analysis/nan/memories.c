@@ -54,7 +54,9 @@ void memory_add_taint(struct tracked_memory *memory, const struct taint *taint)
         struct taint *old = &memory->taints[i];
 
         if (old->origin == taint->origin &&
-            sighting_severity(&old->source) == sighting_severity(&taint->source)) {
+            sighting_severity(&old->source) == sighting_severity(&taint->source) &&
+            (old->base == taint->base || memory->taint_count >= TAINTS_MAX / 2)) {
+            old->base = min_u64(old->base, taint->base);
             old->range = (struct extent){min_u64(old->range.start, taint->range.start),
                                          max_u64(old->range.end, taint->range.end)};
             return;

@@ -17,6 +17,7 @@ struct taint {
     struct nan_origin *origin;
     struct sighting source; /* where the origin made them, or was first given them */
     struct extent range;
+    uint64_t base; /* what the pointer or the transfer that wrote them began at */
 };
 
 /* Launches that wrote the memory through one argument without a type. */
@@ -74,7 +75,8 @@ struct tracked_memory *memories_get(struct memories *memories, const struct even
 void memories_release(struct memories *memories, const struct event *event, int64_t number);
 void memories_release_all(struct memories *memories);
 
-/* Adds the taint, or widens one of the same origin and severity. */
+/* Adds the taint, or widens one of the same origin and severity: of its `base`, if there is room.
+ */
 void memory_add_taint(struct tracked_memory *memory, const struct taint *taint);
 void memory_remove_taint(struct tracked_memory *memory, size_t index);
 

@@ -30,6 +30,9 @@ static inline struct tracked_memory *step_memory(const struct step *step, int64_
 
 uint64_t step_work_items(const struct step *step);
 
+/* Drops the sightings that are in other arrays of an argument's allocation. Call it first. */
+void step_leave_out_neighbours(const struct step *step);
+
 /* Whether the origin of the values is known. */
 bool step_explains(const struct step *step, const struct sighting *sighting);
 

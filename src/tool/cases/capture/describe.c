@@ -15,7 +15,8 @@ void mark_unsupported(struct test_case *test, const char *name, const char *reas
 static bool has_allocation(const struct test_case *test, uint64_t address)
 {
     for (size_t i = 0; i < test->count; i++)
-        if (test->arguments[i].address == address)
+        if (test->arguments[i].address &&
+            address - test->arguments[i].address < max_u64(test->arguments[i].bytes, 1))
             return true;
     return false;
 }
@@ -85,6 +86,8 @@ static const char *describe_kind(struct case_argument *to, const struct launch_e
     switch (argument->kind) {
     case ARGUMENT_BYTES:
         text_add_bytes(&to->value, argument->data.data, argument->data.size);
+        for (uint64_t missing = launch_missing_bytes(launch, argument->index); missing; missing--)
+            text_add_char(&to->value, '\0');
         return strcmp(to->type, "queue_t") == 0 ? "a device queue cannot be captured" : NULL;
     case ARGUMENT_NULL:
         to->kind = CASE_NULL;

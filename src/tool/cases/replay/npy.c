@@ -11,7 +11,8 @@ void npy_add_header(struct text *out, const struct case_argument *argument)
     static const char letters[SCALAR_TYPES] = {
         [SCALAR_I8] = 'i',   [SCALAR_U8] = 'u',   [SCALAR_I16] = 'i',   [SCALAR_U16] = 'u',
         [SCALAR_I32] = 'i',  [SCALAR_U32] = 'u',  [SCALAR_I64] = 'i',   [SCALAR_U64] = 'u',
-        [SCALAR_HALF] = 'f', [SCALAR_BF16] = 'u', [SCALAR_FLOAT] = 'f', [SCALAR_DOUBLE] = 'f', [SCALAR_E4M3] = 'u', [SCALAR_E5M2] = 'u'};
+        [SCALAR_HALF] = 'f', [SCALAR_BF16] = 'u', [SCALAR_FLOAT] = 'f', [SCALAR_DOUBLE] = 'f',
+        [SCALAR_E4M3] = 'u', [SCALAR_E5M2] = 'u'};
     struct element element = argument->element;
     const uint64_t *pixels = argument->pixels;
 

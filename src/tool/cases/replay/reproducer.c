@@ -116,7 +116,7 @@ static bool add_check(struct reproducer *to, size_t index)
         [SCALAR_I16] = "SIGNED",      [SCALAR_U16] = "UNSIGNED", [SCALAR_I32] = "SIGNED",
         [SCALAR_U32] = "UNSIGNED",    [SCALAR_I64] = "SIGNED",   [SCALAR_U64] = "UNSIGNED",
         [SCALAR_HALF] = "HALF",       [SCALAR_BF16] = "BF16",    [SCALAR_FLOAT] = "FLOAT",
-        [SCALAR_DOUBLE] = "DOUBLE", [SCALAR_E4M3] = "E4M3", [SCALAR_E5M2] = "E5M2"};
+        [SCALAR_DOUBLE] = "DOUBLE",   [SCALAR_E4M3] = "E4M3",    [SCALAR_E5M2] = "E5M2"};
     struct element element = to->test->arguments[index].element;
 
     text_printf(&to->code, "    expect(m%zu, ", index);
