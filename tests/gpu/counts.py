@@ -46,8 +46,7 @@ def record_beside_profiler(step, name, command, env=None):
         return result
 
     ours, theirs = step.launches(name), result["kernels"]
-    step.say(f"{name}: {sum(ours.values())} launches, with {len(ours)} names; "
-             f"its own count is {sum(theirs.values())}")
+    step.say(f"{name}: {sum(ours.values())} launches; its own count is {sum(theirs.values())}")
     step.expect(f"{name}: it has launches", bool(theirs), True)
     for owner, surplus in zip(("flyrec", "its own count"), surpluses(ours, theirs)):
         if surplus:

@@ -11,18 +11,17 @@ SECONDS_FOR_A_RISK = 15
 
 RECORD = ["record", "-q", "-o", "timed.big"]  # a name that no archive takes
 LIVE = ["-o", "/dev/null"]
-MODES = {
-    "record": RECORD,
+OTHER_MODES = {
     "record --no-device-times": [*RECORD, "--no-device-times"],
+    "record --unroll-graphs": [*RECORD, "--unroll-graphs"],
     "live": LIVE,
     "record --nan": [*RECORD, "--nan"],
     "record --hash": [*RECORD, "--hash"],
-    "record --nan --no-tensors": [*RECORD, "--nan", "--no-tensors"],
-    "record --unroll-graphs": [*RECORD, "--unroll-graphs"]}
+    "record --nan --no-tensors": [*RECORD, "--nan", "--no-tensors"]}
 
 
 def overhead(step):
-    """A launch-bound step, a graph and a large step, in each mode. The last shows the noise."""
+    """A launch-bound step, a graph and a large step, in each mode."""
     def seconds_of(subject, *command):
         result = step.run(*command, status=None, seconds=SECONDS_FOR_A_MODE)
         if result.returncode != 0:
@@ -32,20 +31,29 @@ def overhead(step):
         return {words[1]: float(words[2]) for words in map(str.split, result.stdout.splitlines())
                 if words[:1] == ["seconds"]}
 
-    work = step.machine.torch("steps")
-    untraced = seconds_of("untraced", *work)
-    step.say("untraced: " + ", ".join(f"{name} {seconds * 1e3:.2f} ms"
-                                      for name, seconds in untraced.items()))
-    commands = {mode: [step.machine.flyrec, *words, *work] for mode, words in MODES.items()}
-    for mode, command in {**commands, "detect_anomaly": [*work, "anomalies"],
-                          "untraced again": work}.items():
+    def say_ratios(subject, times):
+        ratios = (f"{name} x{times[name] / untraced[name]:.3f}" for name in times)
+        step.say(f"{subject}: {', '.join(ratios)}")
+
+    def of_both(pick, runs):
+        return {name: pick(run[name] for run in runs if name in run) for name in runs[0]}
+
+    # Three percent is near the noise, so the runs for the aim alternate, and the quicker counts.
+    work, flyrec = step.machine.torch("steps"), step.machine.flyrec
+    plain, recorded = zip(*[(seconds_of("untraced", *work),
+                             seconds_of("record", flyrec, *RECORD, *work)) for _ in range(2)])
+    untraced, traced = of_both(min, plain), of_both(min, recorded)
+    step.say("untraced: " + ", ".join(f"{name} {untraced[name] * 1e3:.2f} ms" for name in untraced))
+    say_ratios("the slower untraced run", of_both(max, plain))
+    say_ratios("record", traced)
+    with step.attempt("the aim"):
+        if not step.machine.is_rehearsal and traced["large"] > OVERHEAD_AIM * untraced["large"]:
+            step.fail(f"record misses the aim of x{OVERHEAD_AIM} on the large step")
+
+    commands = {mode: [flyrec, *words, *work] for mode, words in OTHER_MODES.items()}
+    for mode, command in {"detect_anomaly": [*work, "anomalies"], **commands}.items():
         with step.attempt(mode):
-            ratios = {name: seconds / untraced[name]
-                      for name, seconds in seconds_of(mode, *command).items()}
-            step.say(f"{mode}: " + ", ".join(f"{name} x{ratios[name]:.3f}" for name in ratios))
-            has_aim = mode == "record" and not step.machine.is_rehearsal
-            if has_aim and ratios["large"] > OVERHEAD_AIM:
-                step.fail(f"record misses the aim of x{OVERHEAD_AIM} on the large step")
+            say_ratios(mode, seconds_of(mode, *command))
 
 
 def events(step):
@@ -83,7 +91,7 @@ def opencl(step):
         with step.attempt(f"recording {name}"):
             step.record(name, "--hash", "--nan", pipeline, name, env=env)
     with step.attempt("stat"):
-        step.say(f"on {step.ask('info', 'sound.dat')['devices']}")
+        step.say("on " + step.ask("info", "sound.dat")["devices"][0]["name"])
         step.expect("launches with times", {each["name"]: each["timed"] for each in
                                             step.ask("stat", "sound.dat")["kernels"]},
                     {"blur": 4, "scale": 4})

@@ -74,8 +74,8 @@ def nccl(step):
     step.machine.need_gpu("NCCL itself")
     step.expect_in("its kernel", "ncclDevKernel", " ".join(step.launches("nccl")))
     texts = [event["text"] for event in step.events("nccl")
-             if "AllReduce" in event.get("text", "")]
-    step.expect("it has a collective", bool(texts), True)
+             if "name=ncclAllReduce" in event.get("text", "")]
+    step.expect_in("its collective", "bytes=4096 op=sum", " ".join(texts))
     step.say(" ".join(texts[:1]))
 
 
