@@ -93,8 +93,10 @@ static void chains(void)
         REQUIRE(cuStreamSynchronize(stream) == CUDA_ERROR_ILLEGAL_ADDRESS);
         return;
     }
-    if (parameter != 4)
-        print_result();
+    if (parameter == 4)
+        return;
+    print_result();
+    CHECK(cuCtxSynchronize());
 }
 
 /*
