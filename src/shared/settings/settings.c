@@ -146,6 +146,23 @@ static bool check_paths(const char *text, struct error *error)
     return count || fail(error, "the path is empty");
 }
 
+/* Where a setting that is only on or off is kept; NULL for any other. */
+static bool *switch_of(struct settings *settings, enum setting setting)
+{
+    bool *const switches[SETTING_COUNT] = {
+        [SETTING_SHOW_CONST] = &settings->show_const,
+        [SETTING_SYNC] = &settings->sync,
+        [SETTING_UNROLL_GRAPHS] = &settings->unroll_graphs,
+        [SETTING_DEVICE_TIMES] = &settings->device_times,
+        [SETTING_NVTX] = &settings->nvtx,
+        [SETTING_HASH] = &settings->hash,
+        [SETTING_NAN] = &settings->nan,
+        [SETTING_STACKS] = &settings->stacks,
+    };
+
+    return switches[setting];
+}
+
 /* Parses a setting that is not a list. A failure may leave `settings` changed. */
 static bool parse_setting(struct settings *settings, enum setting setting, const char *text,
                           struct error *error)
@@ -155,6 +172,8 @@ static bool parse_setting(struct settings *settings, enum setting setting, const
     uint64_t count;
     size_t choice;
 
+    if (switch_of(settings, setting))
+        return parse_switch(text, switch_of(settings, setting), error);
     switch (setting) {
     case SETTING_VALUES:
         settings->values = ALL_VALUES;
@@ -166,26 +185,10 @@ static bool parse_setting(struct settings *settings, enum setting setting, const
                             : is_word(text, "both")  ? MOMENT_BEFORE | MOMENT_AFTER
                                                      : 0;
         return settings->moments || fail(error, "'%s' is not one of before, after, both", text);
-    case SETTING_SHOW_CONST:
-        return parse_switch(text, &settings->show_const, error);
-    case SETTING_SYNC:
-        return parse_switch(text, &settings->sync, error);
-    case SETTING_UNROLL_GRAPHS:
-        return parse_switch(text, &settings->unroll_graphs, error);
-    case SETTING_DEVICE_TIMES:
-        return parse_switch(text, &settings->device_times, error);
     case SETTING_MAX_BUFFER:
         return parse_size(text, &settings->max_buffer_bytes, error);
-    case SETTING_NVTX:
-        return parse_switch(text, &settings->nvtx, error);
-    case SETTING_HASH:
-        return parse_switch(text, &settings->hash, error);
-    case SETTING_NAN:
-        return parse_switch(text, &settings->nan, error);
     case SETTING_NAN_ABOVE:
         return parse_nan_limit(settings, text, error);
-    case SETTING_STACKS:
-        return parse_switch(text, &settings->stacks, error);
     case SETTING_TENSORS:
         /* The Python module reads this word itself. */
         settings->tensors = is_word(text, "any");
