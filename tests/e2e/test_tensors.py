@@ -8,6 +8,7 @@ import pytest
 
 import cuda_clients
 from applications import DRIVERS, conda_prefix
+from runtimes import CACHE
 from support import (BUILD, CUDA, FLYREC, assert_trace_cmd_agrees, fields_of, flyrec, launches,
                      messages, only_message, record, run)
 
@@ -82,9 +83,11 @@ def test_a_moved_tree_finds_its_module():
 
 
 def test_a_transformer_s_faults_are_charged_to_an_operator_and_a_line(python):
-    for fault in "good", "backward", "scale":
-        record("--nan", "--hash", "-o", fault, python, TRANSFORMER, fault)
+    for fault, *options in ("good", "--nan", "--hash"), ("backward", "--nan"), ("scale", "--hash"):
+        record(*options, "-o", fault, python, TRANSFORMER, fault)
     assert flyrec("nan", "good").stdout.startswith("clean: ")
+    flyrec("merge", "-o", "half-checked", "good", "scale")
+    assert "its file was recorded without --nan" in flyrec("nan", "half-checked", status=2).stdout
 
     origin, cause = answer("nan", "backward", status=1)["origins"][:2]
     assert [(each["kernel"], each["value"], each["backward_of"]) for each in (origin, cause)] == [
@@ -126,6 +129,32 @@ def test_diff_tells_another_seed_from_other_data(fault, kernel, what, words):
     assert re.fullmatch(r"no difference in \d+ operators\n", flyrec("diff", "good", "again").stdout)
     first = answer("diff", "good", fault, status=1)["first"]
     assert (first["kernel"], first["what"]) == (kernel, what) and words in first["detail"]
+
+
+def test_inductor_still_compiles_and_its_kernels_leave_the_verdict_open():
+    program = """import torch
+print(torch.compile(lambda x: x.sin() + 1)(torch.zeros(2)).tolist(),
+      torch._dynamo.utils.counters["stats"]["unique_graphs"])"""
+    result = record("--nan", conda_prefix("pytorch") / "bin/python", "-c", program,
+                    env={"TORCHINDUCTOR_CACHE_DIR": str(CACHE / "inductor"),
+                         "TORCHINDUCTOR_COMPILE_THREADS": "1"})
+    assert result.stdout == "[1.0, 1.0] 1\n"
+    unchecked, = answer("nan", status=2)["unchecked"]
+    assert unchecked["kernel"] == "torch.compile" and "TORCH_COMPILE_DISABLE" in unchecked["reason"]
+
+
+def test_a_spawned_worker_is_examined_under_capture_too():
+    Path("main.py").write_text("""import multiprocessing
+def work():
+    import torch
+    torch.zeros(1).log().mul(0).item()
+if __name__ == "__main__":
+    multiprocessing.get_context("spawn").Process(target=work).start()
+""")
+    shown = flyrec("capture", "--nan", "-oc", conda_prefix("pytorch") / "bin/python", "main.py")
+    assert shown.stderr.startswith(
+        "found: 1@aten.mul wrote nan into result[0]; 1 value became NaN\n"
+        "    called at work (main.py:4)\n")
 
 
 def test_healthy_habits_keep_their_results_and_get_no_finding(python):

@@ -321,7 +321,7 @@ static void add_part(struct traced_run *traced, const struct operation *operatio
 {
     if (event_is(event, &digest_schema)) {
         add_digest(traced, event);
-    } else if (event_is(event, &transfer_schema)) {
+    } else if (event_is(event, &transfer_schema) && !operation->is_covered) {
         add_transfer(traced, operation, event);
     } else if (event_is(event, &command_schema)) {
         struct command_event command;

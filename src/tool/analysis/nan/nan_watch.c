@@ -59,14 +59,17 @@ static void add_operator(struct nan_flow *flow, struct reader *reader,
     const char *name = span_string(call->event.kernel);
     bool is_selected = scope_has(&reader->scope, event) &&
                        selection_has_launch(reader->filter.settings, name, call->event.number);
+    const struct settings *of_file = catalog_settings_of(&reader->catalog, event);
+    const char *obstacle = !is_defined                ? "the trace lacks the operator's parameters"
+                           : of_file && !of_file->nan ? "its file was recorded without --nan"
+                                                      : NULL;
 
-    flow->has_gaps |= !is_defined;
-    if (is_defined)
+    flow->has_gaps |= obstacle != NULL;
+    if (!obstacle)
         nan_flow_add_operator(flow, event, sites_key(&reader->sites, call->event.site),
                               is_selected);
     else if (is_selected)
-        caveats_add(&flow->unchecked, name, call->event.number, "the results",
-                    "the trace lacks the operator's parameters");
+        caveats_add(&flow->unchecked, name, call->event.number, "the results", obstacle);
 }
 
 static void add_operation(void *state, struct reader *reader, const struct operation *operation)
