@@ -37,10 +37,10 @@ static const char *const operator_verdicts[] = {
     [DIFFERS_IN_ARGUMENT] =
         "The program gave it another argument, or a tensor of another shape or type.",
     [DIFFERS_IN_INPUT] =
-        "It was fed other data, which no operator computed: look at where that came from.",
+        "It was fed other data: look at what wrote or sliced this tensor outside operators.",
     [DIFFERS_IN_END] = "It had the same arguments and inputs, and ended in only one run.",
-    [DIFFERS_IN_OUTPUT] = ("It had the same arguments and inputs, so this operator is not "
-                           "deterministic, or its code differs."),
+    [DIFFERS_IN_OUTPUT] =
+        "Its inputs were the same, so it is not deterministic, or its code differs.",
 };
 
 static const char *const effect_names[] = {
