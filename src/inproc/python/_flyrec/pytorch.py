@@ -47,7 +47,9 @@ def describe_results(operator: Operator, values: Any, result: Any,
     if inputs.has_undefined and operator.copies:
         written, roles = ([(index, flags and flags | UNDEFINED, examines)
                            for index, flags, examines in each] for each in (written, roles))
-    if written:
+    if operator.updates_first_only and inputs.is_usual and type(values[0]) in tensors.PLAIN:
+        results.repeat_first(inputs)
+    elif written:
         results.add_each(written, values)
     if roles:
         results.add_each(roles, returned)

@@ -118,6 +118,9 @@ class Operator:
             for index, flags in enumerate(self.arguments)]
         while self.written_roles and not self.written_roles[-1][1]:
             self.written_roles.pop()
+        # As most operators of an optimiser do. They leave its shape and its place as they are.
+        self.updates_first_only = (self.written_roles == [(0, READ | WRITTEN, True)]
+                                   and not self.may_alias and "resize" not in self.name)
         self.result_roles: list[Role] = [
             (index, flags, examines_results)
             for index, flags in enumerate(self.results, len(self.arguments)) if any(self.results)]

@@ -22,6 +22,7 @@ ELEMENTS = {"float16": "half", "bfloat16": "bf16", "float32": "float", "float64"
 PLAIN = (Tensor, Parameter)
 NUMBERS = {int, bool, float}
 MAX_UNWRITTEN = 1 << 16
+REQUEST_WORDS = 9  # in a struct tensor_request, whose last is the rank
 
 is_on_host = attrgetter("is_cpu")
 # By the address of a storage that began uninitialised: how many bytes have yet to be written.
@@ -114,6 +115,7 @@ class Description:
     pending: Sequence[tuple[Any, int, int]] = ()
     devices: frozenset[Any] = frozenset()
     has_undefined = False
+    is_usual = True  # all its tensors are plain, on the host, and defined
 
     def __init__(self, when: int) -> None:
         self.when = when
@@ -145,6 +147,10 @@ class Description:
             if value is not None:
                 self.add(index, value, flags, examines)
 
+    def repeat_first(self, inputs: Description) -> None:
+        """For a tensor that was examined before the operator, and is to be examined again."""
+        self.words += inputs.words[:REQUEST_WORDS + 2 * inputs.words[REQUEST_WORDS - 1]]
+
     def add(self, index: int, value: Any, flags: int, examines: bool) -> None:
         kind = type(value)
         if kind is float or kind is int or kind is bool:
@@ -167,6 +173,7 @@ class Description:
                            *map(bits_of if are_real else reductions.signed, numbers))
 
     def add_tensor(self, index: int, item: int, tensor: Any, flags: int, examines: bool) -> None:
+        self.is_usual = False
         if type(tensor) in PLAIN:
             self.add_plain(index, item, tensor, flags, examines)
             return
