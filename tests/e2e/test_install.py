@@ -54,6 +54,13 @@ def test_replay_and_doctor_find_their_runner(prefix):
     assert "this machine has 0: " in run(prefix / "bin/flyrec", "doctor").stdout
 
 
+def test_python_gets_the_module_and_writes_nothing_beside_it(prefix):
+    Path("torch.py").write_text("__version__ = '0.1'\n")
+    result = run(prefix / "bin/flyrec", "record", "--nan", "/usr/bin/python3", "-c", "import torch")
+    assert "PyTorch 0.1 is not a version that flyrec knows" in result.stderr
+    assert not list(prefix.rglob("*.pyc"))
+
+
 def test_nothing_points_back_to_the_checkout(prefix):
     for path in [prefix / "bin/flyrec", prefix / "lib/flyrec-runner", *prefix.glob("lib/*.so")]:
         assert not re.search(r"R(UN)?PATH", run("readelf", "-d", path).stdout)
