@@ -75,7 +75,7 @@ def test_a_nan_is_found_inside():
 def test_runs_are_compared_inside():
     for name in ("a.dat", "b.dat"):
         record("--hash", "-o", name, GRAPHS, "step")
-    assert UNROLL in flyrec("diff", "a.dat", "b.dat", status=None).stdout
+    assert UNROLL in flyrec("diff", "a.dat", "b.dat", status=2).stdout
     for name, variant in (("a.dat", 0), ("b.dat", 0), ("c.dat", 2)):
         record("--hash", UNROLL, "-o", name, GRAPHS, "step", variant)
     flyrec("diff", "a.dat", "b.dat")

@@ -208,3 +208,5 @@ def test_a_trace_without_it():
     record(PIPELINE, "nan")
     assert "without --nan" in only_message(flyrec("report", "--nan", status=2))
     assert "without --nan" in only_message(flyrec("nan", status=2))
+    record("--nan", "-o", "empty.dat", "true")
+    assert "made no accelerator calls" in only_message(flyrec("nan", "empty.dat", status=2))

@@ -137,7 +137,8 @@ TEST(a_plan_prints_what_printf_does)
 
 static void assert_frame_reads(const char *function, const char *expected)
 {
-    struct frame frame = {.function = (char *)function, .file = "src/a.h", .line = 1, .module = "a"};
+    struct frame frame = {
+        .function = (char *)function, .file = "src/a.h", .line = 1, .module = "a"};
 
     frame_describe(&frame);
     assert_string_equal(frame.text, expected);

@@ -55,7 +55,8 @@ static inline struct launch_ids count_nested_launch(const struct call *call,
     return turn;
 }
 
-/* A launch inside one has the site where it was recorded; if that is not known, the site of the whole. */
+/* A launch inside one has the site where it was recorded; if that is not known, the site of the
+ * whole. */
 static inline uint32_t nested_site(const struct definition *recorded_at, uint32_t of_whole)
 {
     return recorded_at ? stack_site_number(recorded_at) : of_whole;

@@ -9,7 +9,7 @@ struct launch_params {
     struct launch_shape shape;
     struct given_arguments arguments;
     CUfunction function;
-    CUgraphNode node; /* in a graph: its own, or that of the child graph which it is in */
+    CUgraphNode node;        /* in a graph: its own, or that of the child graph which it is in */
     struct definition *site; /* in a graph: where it was recorded; held, or NULL */
     bool disabled;
 };

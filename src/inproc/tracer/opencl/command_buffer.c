@@ -190,8 +190,7 @@ static struct staged_values *values_to_stage(struct cmdbuf_contents *contents,
 
 /* NULL without memory. */
 static struct cmdbuf_launch *append_launch(struct cmdbuf_contents *contents,
-                                           const struct call *call,
-                                           const struct kernel *kernel)
+                                           const struct call *call, const struct kernel *kernel)
 {
     const struct clCommandNDRangeKernelKHR_args *args = call->args;
     struct cmdbuf_launch *launches =

@@ -20,7 +20,7 @@ enum {
 /* A launch as it was put into a command buffer, or as it was last updated. */
 struct cmdbuf_launch {
     const struct signature *signature;
-    struct definition *site; /* where it was recorded; held, or NULL */
+    struct definition *site;      /* where it was recorded; held, or NULL */
     struct span arguments;        /* encoded as in a launch event */
     struct footprint *footprint;  /* only if `session_inspects` */
     struct staged_values *values; /* or NULL */

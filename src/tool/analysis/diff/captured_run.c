@@ -101,8 +101,8 @@ void captured_run_of(const struct case_folder *folder, struct compared_run *run)
         if (!run->launches.count && test->selection)
             settings_from_text(&run->selection, test->selection);
         run->lacks_start |= test->among_last;
-        run->lacks_large_buffers |=
-            test->unsupported && strstr(test->unsupported, TOO_LARGE_REASON);
+        run->lacks_results |= test->unsupported && (strstr(test->unsupported, TOO_LARGE_REASON) ||
+                                                    strstr(test->unsupported, IN_GRAPH_REASON));
         if (test->device)
             run_add_device(run, test->device, test->platform, test->driver);
 

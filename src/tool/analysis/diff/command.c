@@ -49,9 +49,9 @@ static int show(const struct diff_options *options, struct difference_search *se
 
     struct difference_report report = {.search = search,
                                        .names = invocation->operands,
-                                       .is_partial = is_partial || runs[0].lacks_large_buffers ||
-                                                     runs[1].lacks_large_buffers ||
-                                                     search->incomplete || problem->message[0]};
+                                       .is_partial = is_partial || runs[0].lacks_results ||
+                                                     runs[1].lacks_results || search->incomplete ||
+                                                     problem->message[0]};
     int status = differences_are_found(search)         ? EXIT_FINDING
                  : search->answer || report.is_partial ? EXIT_BAD_INPUT
                                                        : 0;

@@ -87,8 +87,8 @@ struct compared_run {
     struct map case_sites;     /* of a capture, by a launch's `site` */
     char **devices;            /* sorted, each with its driver */
     size_t device_count;
-    bool lacks_large_buffers; /* some were too large to be read */
-    bool lacks_start;         /* only its newest launches were kept */
+    bool lacks_results; /* those of some launch were not read, as in a graph or a large heap */
+    bool lacks_start;   /* only its newest launches were kept */
     /* The launches' arguments and the transfers show every use of memory that is not exposed. */
     bool shows_all_uses;
 };

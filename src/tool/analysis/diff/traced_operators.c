@@ -78,8 +78,10 @@ void traced_run_add_operator(struct traced_run *traced, const struct catalog *ca
         .count = call->count,
         .arguments = xzalloc((call->count + 1) * sizeof *launch.arguments)};
 
-    for (size_t i = 0; i < call->count; i++)
+    for (size_t i = 0; i < call->count; i++) {
         launch.arguments[i] = argument_of(&call->operands[i], event, catalog->recorded.hash);
+        traced->run->lacks_results |= launch.arguments[i].at[1].result == SNAPSHOT_COMPILED;
+    }
     run_add_launch(traced->run, &launch);
     run_launch_free_parts(&launch);
 }

@@ -196,7 +196,10 @@ static void add_digest(const struct traced_run *traced, const struct event *even
         .clean = (digest.flags & DIGEST_MASKED) && digest.masked == digest.digest};
     if (digest.part.size >= sizeof(struct digest_part))
         take_part(argument, event, &digest);
-    traced->run->lacks_large_buffers |= digest.result == SNAPSHOT_TOO_LARGE;
+    /* Other reasons concern one moment, and a later launch shows what that has missed. */
+    traced->run->lacks_results |= digest.result == SNAPSHOT_TOO_LARGE ||
+                                  digest.result == SNAPSHOT_IN_GRAPH ||
+                                  digest.result == SNAPSHOT_NO_LAYOUT;
 }
 
 static uint64_t buffer_key(uint64_t memory, uint64_t view_offset)

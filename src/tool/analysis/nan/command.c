@@ -33,7 +33,8 @@ const struct command nan_command = {
     .name = "nan",
     .run = run,
     .options_size = sizeof(struct nan_options),
-    .tables = {{nan_rows}, {launch_selection_options}, {scope_options}, {site_options}, SCREEN_TABLES},
+    .tables =
+        {{nan_rows}, {launch_selection_options}, {scope_options}, {site_options}, SCREEN_TABLES},
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "list the launches that made a NaN or an infinity",

@@ -149,7 +149,10 @@ static int conclude(void *state, struct reader *reader)
         /* The question's own caveats then explain why nothing was read. */
         if ((reader->lacks & LACKS_DAMAGED_PART) || (reader->is_scoped && !reader->catalog.events))
             return 0;
-        say("%s was recorded without --nan, so nothing was checked", reader->trace->path);
+        if (reader->catalog.events)
+            say("%s was recorded without --nan, so nothing was checked", reader->trace->path);
+        else
+            diagnose_emptiness(&reader->catalog, "the recorded program");
         return EXIT_BAD_INPUT;
     }
     if (!watch->question.is_command)

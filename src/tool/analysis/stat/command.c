@@ -46,7 +46,8 @@ static bool add_analyses(struct reader *reader, const struct question *question,
         summary->with_histograms = options->histogram;
     }
     if (options->by)
-        ((struct launch_groups *)reader_add(reader, &groups_analysis))->by = grouping_of(options->by);
+        ((struct launch_groups *)reader_add(reader, &groups_analysis))->by =
+            grouping_of(options->by);
     reader_add(reader, &last_points_analysis);
     reader_add(reader, &nan_analysis);
     return true;
@@ -77,9 +78,9 @@ static int run(void *given)
     char *only[] = {DEFAULT_TRACE};
     glob_t found;
 
-    if (options->folded && ((options->by && grouping_of(options->by) != BY_STACK) ||
-                            options->question.invocation.json || options->commands ||
-                            options->histogram))
+    if (options->folded &&
+        ((options->by && grouping_of(options->by) != BY_STACK) ||
+         options->question.invocation.json || options->commands || options->histogram))
         return bad_input("--folded goes with --by stack, and not with another --by, --json, "
                          "--commands or --histogram");
 

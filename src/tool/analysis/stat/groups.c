@@ -23,7 +23,9 @@ static struct launch_group *group_of(struct launch_groups *groups, struct reader
 {
     const char *range = groups->by == BY_RANGE ? reader->range : NULL,
                *kernel = span_string(launch->kernel);
-    uint64_t origin = groups->by == BY_RANGE ? (uintptr_t)range : grouping_key(groups->by, &reader->sites, launch->site);
+    uint64_t origin = groups->by == BY_RANGE
+                          ? (uintptr_t)range
+                          : grouping_key(groups->by, &reader->sites, launch->site);
 
     groups->key.length = 0;
     text_add_bytes(&groups->key, &origin, sizeof origin);
@@ -84,8 +86,8 @@ static void print(void *state, struct reader *reader, struct printer *printer)
     retention_print_heading(printer, &reader->trace->metadata);
     for (size_t i = 0; i < groups->rows.count; i++)
         all_ns += rows[i]->device_ns;
-    table_start(&table,
-                (const char *[]){"kernel", "launches", "total", "share", groups->by == BY_RANGE ? "range" : "site", NULL});
+    table_start(&table, (const char *[]){"kernel", "launches", "total", "share",
+                                         groups->by == BY_RANGE ? "range" : "site", NULL});
     table.ends_flush_left = true;
     for (size_t i = 0; i < groups->rows.count; i++) {
         for (size_t j = 0; j < rows[i]->variants.count; j++) {

@@ -390,9 +390,10 @@ int stat_job(const struct stat_options *options, char *const *paths, size_t coun
     struct job job = {0};
     bool sound = true;
 
-    if (options->commands || options->histogram || options->by || options->folded || options->question.parse_file ||
-        options->question.elf_file) {
-        say("--commands, --by, --folded, --parse-file and --elf-file take one trace; flyrec merge makes one");
+    if (options->commands || options->histogram || options->by || options->folded ||
+        options->question.parse_file || options->question.elf_file) {
+        say("--commands, --by, --folded, --parse-file and --elf-file take one trace; flyrec merge "
+            "makes one");
         return EXIT_BAD_INPUT;
     }
     progress_begin("reading");

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* What stat --by site and --by stack sum up beside launches: batches, transfers, waits and builds. */
+/* What stat --by site and --by stack sum up beside launches: batches, transfers, waits and builds.
+ */
 #pragma once
 
 #include "tool/output/table.h"
 #include "tool/reader/reader.h"
 #include "util/string_map.h"
 
-enum grouping { BY_RANGE, BY_SITE, BY_STACK };
+enum grouping {
+    BY_RANGE,
+    BY_SITE,
+    BY_STACK
+};
 
 /* Equal for the sites that share a row. `by` is not BY_RANGE, here and below. */
 uint64_t grouping_key(enum grouping by, struct sites *sites, uint32_t id);
