@@ -2,8 +2,7 @@
 #include "tool/analysis/diff/difference.h"
 
 #include "tool/analysis/diff/evidence.h"
-#include "tool/analysis/diff/readings.h"
-#include "tool/analysis/diff/stains.h"
+#include "tool/analysis/diff/follower.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -22,30 +21,6 @@ struct suspect {
     bool is_certain;   /* it does differ, and the kernel may read it */
     bool is_blamed;
     struct stain stain; /* its origin; without a range */
-};
-
-struct follower {
-    struct difference_search *search;
-    struct string_map groups;
-    struct text key; /* scratch */
-    struct stains stains;
-    struct map writers;    /* by memory: the site of the transfer that wrote it last */
-    struct stains dropped; /* of memory that was released since the last launch */
-    struct stains kept;    /* of inputs that differ, though no launch's results do */
-    struct readings readings;
-    struct pairing last_compared;
-    size_t next_transfer;             /* of the second run */
-    struct difference_group unproven; /* the first faint stain that may have had an effect */
-    uint64_t sequence, host_reads;
-    bool sees_all_uses;
-    bool rounding_escaped; /* the host may have read results that differ by rounding */
-    bool has_answer;
-
-    /* The current launches: */
-    struct pairing pairing;
-    struct launch_pair pair;
-    struct suspect *suspects; /* one for each argument */
-    size_t capacity;
 };
 
 static const struct run_launch *subject(const struct follower *follower)
@@ -107,119 +82,6 @@ static void count_difference(const struct follower *follower, const struct stain
     if (group->count < GROUP_MAX_NUMBERS)
         group->numbers[group->count] = subject(follower)->number;
     group->count++;
-}
-
-/* Notes that the stain's origin had that effect. */
-static void settle(struct follower *follower, const struct stain *stain,
-                   enum difference_effect effect, uint32_t reached)
-{
-    struct difference_group *group = stain->is_faint ? &follower->unproven : stain->group;
-
-    if (group->nature == NATURE_ROUNDING)
-        follower->rounding_escaped |= effect != EFFECT_LAUNCH;
-    else if (!stain->is_faint)
-        follower->has_answer = true;
-    if (group->effect > EFFECT_LEFT && effect == EFFECT_LEFT)
-        return;
-    if (group->effect != EFFECT_NONE && group->effective.sequence <= stain->origin.sequence)
-        return;
-    group->effect = effect;
-    group->effective = stain->origin;
-    group->reached = reached;
-    if (!group->count) {
-        group->first = stain->origin;
-        group->count = 1;
-    }
-}
-
-/* The host reads an input that differed, and that the launches have left as it was. */
-static void read_kept_input(struct follower *follower, const struct stain *stain, uint32_t site)
-{
-    if (!stain->is_faint) {
-        settle(follower, stain, EFFECT_HOST, site);
-        return;
-    }
-
-    struct run_launch *launch =
-        run_load_launch(&follower->search->runs[1], stain->origin.pairing.launches[1]);
-
-    caveats_add(&follower->search->doubts, launch->kernel, launch->number,
-                launch->arguments[stain->origin.argument].name,
-                "the host reads back its own difference, perhaps in lanes or members that it "
-                "never set");
-    free(launch);
-}
-
-/* A read has no launch of its own, so its difference is placed after the last one. */
-static void blame_read(struct follower *follower, const struct run_transfer reads[static 2])
-{
-    struct difference_search *search = follower->search;
-    struct stain stain = {.group = xzalloc(sizeof *stain.group),
-                          .origin = {.kind = DIFFERS_IN_READ,
-                                     .pairing = follower->last_compared,
-                                     .argument = WHOLE_LAUNCH,
-                                     .doubtful_input = WHOLE_LAUNCH,
-                                     .sequence = ++follower->sequence,
-                                     .matched = search->matched,
-                                     .writer_site = (uint32_t)(uintptr_t)map_get(
-                                         &follower->writers, reads[1].source.memory)}};
-
-    memcpy(stain.group->reads, reads, sizeof stain.group->reads);
-    *APPEND(search->groups, search->group_count) = stain.group;
-    settle(follower, &stain, EFFECT_HOST, reads[1].site);
-}
-
-static void follow_read(struct follower *follower, const struct run_transfer *read)
-{
-    struct run_transfer reads[2] = {[1] = *read};
-    enum reading reading = readings_compare(&follower->readings, read, &reads[0]);
-    struct run_range source = read->source;
-
-    follower->host_reads++;
-    for (const struct stain *stain = NULL; (stain = stains_next(&follower->stains, source, stain));)
-        if (!stain->is_faint || reading != READING_ALIKE)
-            settle(follower, stain, EFFECT_HOST, read->site);
-    for (const struct stain *stain = NULL; (stain = stains_next(&follower->kept, source, stain));)
-        if (reading >= READING_DIFFERS ||
-            (reading == READING_UNKNOWN && source.start <= stain->range.start &&
-             stain->range.end <= source.end))
-            read_kept_input(follower, stain, read->site);
-    /* After another difference, the host may have had its reasons. */
-    if (reading == READING_MISPLACED && follower->sees_all_uses && follower->search->compared &&
-        !follower->has_answer && !follower->rounding_escaped)
-        blame_read(follower, reads);
-}
-
-static void follow_transfer(struct follower *follower, const struct run_transfer *transfer)
-{
-    struct run_range source = transfer->source, target = transfer->target;
-
-    if (!target.memory) {
-        follow_read(follower, transfer);
-        return;
-    }
-    readings_feed_write(&follower->readings, transfer);
-    stains_copy(&follower->kept, source, target, transfer->has_gaps);
-    for (const struct stain *stain = NULL;
-         transfer->is_release && (stain = stains_next(&follower->stains, target, stain));)
-        stains_add(&follower->dropped, stain);
-    stains_copy(&follower->stains, source, target, transfer->has_gaps);
-    map_set(&follower->writers, target.memory,
-            transfer->is_release ? NULL : (void *)(uintptr_t)transfer->site);
-}
-
-/* Follows the second run's transfers that came before its launch number `index`. */
-static void follow_transfers(struct follower *follower, uint64_t index)
-{
-    struct records *transfers = &follower->search->runs[1].transfers;
-
-    for (; follower->next_transfer < transfers->count; follower->next_transfer++) {
-        const struct run_transfer *transfer = records_get(transfers, follower->next_transfer).data;
-
-        if (transfer->position > index)
-            break;
-        follow_transfer(follower, transfer);
-    }
 }
 
 /* Whether `a` is the better explanation of the two. */
@@ -308,7 +170,7 @@ static void stain_result(struct follower *follower, size_t index, struct stain s
     stain.host_reads = follower->host_reads;
     stains_add(&follower->stains, &stain);
     if (!follower->sees_all_uses || argument->is_exposed || !argument->memory)
-        settle(follower, &stain, EFFECT_UNFOLLOWED, 0);
+        follower_settle(follower, &stain, EFFECT_UNFOLLOWED, 0);
 }
 
 /* Stains each result that may differ. */
@@ -323,7 +185,7 @@ static void stain_results(struct follower *follower, const struct stain *stain)
             stain_result(follower, i, *stain);
     }
     if (!subject(follower)->finished || !follower->pair.launches[0]->finished)
-        settle(follower, stain, EFFECT_COMMANDS, 0);
+        follower_settle(follower, stain, EFFECT_COMMANDS, 0);
 }
 
 /* The results differ, or with `is_faint` may differ, and no argument explains that. */
@@ -360,7 +222,8 @@ static void blame_arguments(struct follower *follower, size_t result)
 
         if (suspect->is_blamed && suspect->is_inherited) {
             suspect->stain.is_faint = false;
-            settle(follower, &suspect->stain, EFFECT_LAUNCH, follower->pairing.launches[1]);
+            follower_settle(follower, &suspect->stain, EFFECT_LAUNCH,
+                            follower->pairing.launches[1]);
             oldest = precedes(&suspect->stain, oldest) ? &suspect->stain : oldest;
         }
     }
@@ -397,7 +260,7 @@ static void acquit(struct follower *follower)
                        (suspect->stain.is_faint && launch->arguments[i].readable);
 
         if (suspect->level && is_real && !shows_results)
-            settle(follower, &suspect->stain, EFFECT_UNKNOWN, 0);
+            follower_settle(follower, &suspect->stain, EFFECT_UNKNOWN, 0);
         else if (suspect->level && !suspect->is_inherited)
             suspect->stain.group->was_harmless = true;
     }
@@ -498,7 +361,7 @@ static void examine_shape(struct follower *follower)
     struct stain stain = begin_difference(follower, pair->kind, pair->argument, NATURE_ORIGIN);
 
     count_difference(follower, &stain);
-    settle(follower, &stain, EFFECT_COMMANDS, 0);
+    follower_settle(follower, &stain, EFFECT_COMMANDS, 0);
     for (size_t i = 0; launch && i < launch->count; i++)
         if (launch->arguments[i].kind == ARGUMENT_MEMORY && launch->arguments[i].writable)
             stain_result(follower, i, stain);
@@ -516,7 +379,7 @@ static void examine(struct follower *follower)
         follower->pair.launches[side] = launches[side];
     }
     if (launches[1]) {
-        follow_transfers(follower, follower->pairing.launches[1]);
+        follower_pass_transfers(follower, follower->pairing.launches[1]);
         stains_free(&follower->dropped);
     }
     pair_compare(&follower->pair, &follower->search->comparer, false);
@@ -537,7 +400,7 @@ static void settle_what_is_left(struct follower *follower, const struct stains *
 
         for (size_t i = 0; i < list->count; i++)
             if (list->stains[i].host_reads == follower->host_reads)
-                settle(follower, &list->stains[i], EFFECT_LEFT, 0);
+                follower_settle(follower, &list->stains[i], EFFECT_LEFT, 0);
     }
 }
 
@@ -595,7 +458,7 @@ void differences_find(struct difference_search *search)
     while ((search->wants_all || follower.sees_all_uses || !follower.has_answer) &&
            matcher_next(matcher, &follower.pairing))
         examine(&follower);
-    follow_transfers(&follower, UINT64_MAX);
+    follower_pass_transfers(&follower, UINT64_MAX);
     settle_what_is_left(&follower, &follower.stains);
     settle_what_is_left(&follower, &follower.dropped);
     if (follower.unproven.count && !follower.has_answer)
