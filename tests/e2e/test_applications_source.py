@@ -22,5 +22,5 @@ def test_every_pointer_has_an_access_and_a_type(name, runs, monkeypatch):
                 for parameter in signature["parameters"].split(";") if parameter[:1] in ("r", "w")]
     assert len(pointers) > 30
     for role, _, element, parameter, access, cast, layout in pointers:
-        assert access and (role == "w" or access in "rn"), parameter
+        assert access and (role == "w" or access[0] in "rn"), parameter
         assert cast or layout or element not in ("", "char", "uchar"), parameter

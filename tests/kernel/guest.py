@@ -85,6 +85,10 @@ def write_initramfs(path, given, programs=()):
     files.update({"/bin/busybox": next(fetch("busybox").glob("**/bin/busybox")),
                   "/bin/flyrec": FLYREC, "/bin/submit": BUILD / "examples/submit",
                   "/lib/" + PRELOAD.name: PRELOAD, "/lib/" + LIBRARY.name: LIBRARY})
+    # The guest's files share half of its memory with those that the tests make.
+    for name in "/bin/flyrec", "/lib/" + PRELOAD.name:
+        run("strip", "-g", "-o", Path(path).with_name(Path(name).name), files[name])
+        files[name] = Path(path).with_name(Path(name).name)
     for library in re.findall(r"(/\S+) \(0x", run("ldd", FLYREC, PRELOAD, *programs).stdout):
         files[library if library.startswith("/lib64/") else "/lib/" + Path(library).name] = library
     entries = [(name, 0o40755, b"") for name in ("/bin", "/lib", "/lib64")]
