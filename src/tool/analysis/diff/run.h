@@ -36,11 +36,11 @@ struct run_argument {
     /* From the digest after the launch, whose event describes them: */
     struct extent changed, clean;
     uint32_t zeroed;
+    bool was_output; /* an earlier launch may have written its allocation */
     /* If it is one of several arrays in its allocation; see struct digest_part. Otherwise zero. */
+    uint8_t part_flags;
     struct extent part, array;
     uint64_t changes;
-    uint8_t part_flags;
-    bool was_output;    /* an earlier launch may have written its allocation */
     const void *origin; /* for compare_captured(): the entry in the case folder */
 };
 
