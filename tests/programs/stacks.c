@@ -121,7 +121,8 @@ static void strange(void)
     REQUIRE(pthread_create(&thread, &small, in_thread, NULL) == 0 &&
             pthread_join(thread, NULL) == 0);
     names[0] = "in_handler";
-    signal(SIGUSR1, in_handler); // NOLINT(bugprone-signal-handler): the thread raises it itself
+    /* The thread raises it itself, so the handler may call anything. */
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
     names[0] = "in_context";
     getcontext(&there);
