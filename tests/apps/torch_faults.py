@@ -45,4 +45,10 @@ lengths = weights.sqrt()  # backward
 (lengths * 0).sum().backward()
 with torch.inference_mode():
     kept.append(torch.nn.functional.linear(huge[:1], huge[None, :1]).reshape(1, 1) + 1)  # inference
+edge = torch.tensor([-3e38, -math.inf])
+kept.append(edge.add_(torch.tensor(-3e38)))  # beside a mask of its sign
+for read, fail in (torch.argmax, torch.acos), (torch.Tensor.tolist, torch.asin), (repr, torch.log2):
+    wrong = fail(x - 3)  # used before it is masked
+    kept.append((read(wrong), wrong.nan_to_num()))
+kept.append(torch.log1p(-2 * x.to_sparse()).to_dense())  # sparse
 kept.append(x * 1e5 * 1e5)  # large

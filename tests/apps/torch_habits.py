@@ -34,6 +34,7 @@ def uninitialised():
         rows[row] = torch.rand(4)
     chosen = leave_rubbish(5)
     chosen[torch.tensor([0, 1])] = torch.ones(2)
+    nn.functional.rrelu(rows)
     return (rows * 2, chosen.clone()[:2] + 1, torch.mul(rows, rows, out=leave_rubbish(3, 4)),
             torch.addmm(leave_rubbish(3, 3), rows, rows.t(), beta=0))
 
@@ -96,6 +97,56 @@ def layers():
     with torch.inference_mode():
         return (*model.parameters(), bag.weight.grad.to_dense(),
                 model.eval()(torch.ones(1, 2, 5))[0].to(torch.float32).reshape(-1))
+
+
+@habits.append
+def versions():
+    x = torch.ones(2, requires_grad=True)
+    loss = (x * x).sum()
+    with torch.no_grad():
+        torch._foreach_mul_([x], 2)
+        x.add_(1)
+    try:
+        loss.backward()
+    except RuntimeError:
+        return x._version, "refused"
+    return x._version, x.grad
+
+
+@habits.append
+def formulas():
+    x = torch.randn(30, 30)
+    y = x.clone().requires_grad_()
+    (torch.linalg.svdvals(y).sum() + torch.linalg.eigvalsh(y, "U").square().sum()).backward()
+    return torch.linalg.svdvals(x), torch.linalg.eigvalsh(x), torch.linalg.cond(x), y.grad
+
+
+@habits.append
+def shown_masks():
+    mask = torch.ones(2, 2).tril().log()
+    scores = (torch.zeros(3, 2, 2) + mask).half()
+    return (repr(mask), mask.tolist(), mask.softmax(-1), scores.float().softmax(-1),
+            scores.float().argmax(-1), torch.full((), math.inf).item())
+
+
+@habits.append
+def loss_scaling():
+    if not IS_RECENT:
+        return ()
+    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1))
+    optimiser = torch.optim.SGD(model.parameters(), 0.1)
+    scaler, norms = torch.amp.GradScaler("cpu", init_scale=2. ** 17), []
+    for _ in range(4):
+        optimiser.zero_grad()
+        with torch.autocast("cpu", dtype=torch.float16):
+            loss = model(torch.ones(1, 2)).float().sum()
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimiser)
+        norms.append(nn.utils.clip_grad_norm_(model.parameters(), 1).item())
+        scaler.step(optimiser)
+        scaler.update()
+    assert not math.isfinite(norms[0]) and math.isfinite(norms[-1])
+    return (*model.parameters(), norms)
 
 
 @habits.append

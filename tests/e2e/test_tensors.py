@@ -13,8 +13,9 @@ from support import (BUILD, CUDA, FLYREC, assert_trace_cmd_agrees, fields_of, fl
                      messages, only_message, record, run)
 
 PYTHON = "/usr/bin/python3"
-TRANSFORMER, HABITS, FAULTS, MIXED = (DRIVERS / f"torch_{name}.py"
-                                      for name in ("transformer", "habits", "faults", "mixed"))
+TRANSFORMER, HABITS, FAULTS, MIXED, DEPARTURES = (
+    DRIVERS / f"torch_{name}.py"
+    for name in ("transformer", "habits", "faults", "mixed", "departures"))
 SHOW_START = """import sys, sitecustomize
 print(sitecustomize.__file__, sys.path, sorted(set(sys.modules) - {'sitecustomize'}))"""
 
@@ -188,10 +189,36 @@ def test_each_kind_of_fault_has_its_operator_and_its_line(python, where):
             ("masked once", "aten.sqrt", "result", 9, "nan", 1),
             ("own backward", "aten.log", "result", 0, "nan", 2),
             ("backward", "aten.div", "result", 0, "nan", 2),
+            ("used before it is masked", "aten.acos", "result", 0, "nan", 12),
+            ("used before it is masked", "aten.asin", "result", 0, "nan", 12),
+            ("used before it is masked", "aten.log2", "result", 0, "nan", 12),
+            ("sparse", "aten.log1p", "result", 0, "nan", 11),
             ("overflow", "aten._to_copy", "result", 0, "inf", 11),
             ("beside a mask", "aten.add", "result", 0, "inf", 1),
             ("inference", "aten.linear", "result", 0, "inf", 1),
+            ("beside a mask of its sign", "aten.add_", "self", 0, "-inf", 2),
             ("large", "aten.mul", "result", 0, str(1e10), 11))]
+
+
+def test_what_uninitialised_memory_and_masks_could_hide(python):
+    record("--nan", "--hash", "-o", "0", python, DEPARTURES, "0")
+    record("--nan", "--hash", "-o", "1", python, DEPARTURES, "1")
+    for kernel, argument in (("gelu", "approximate"), ("mul", "other"), ("sub_", "other"),
+                             ("div_", "other"), ("neg_", "self")):
+        first = answer("diff", "--kernel", f"aten.{kernel}", "0", "1", status=1)["first"]
+        assert (first["kernel"], first["argument"]) == (f"aten.{kernel}", argument)
+    assert "approximate=<tanh>" in flyrec("report", "--kernel", "aten.gelu", "1").stdout
+    assert "filled by something that is no operator" in flyrec(
+        "diff", "--kernel", "aten.cat", "0", "1", status=2).stdout
+    assert answer("nan", "0", status=0)["verdict"] == "clean"
+    assert flyrec("nan", "1", status=2).stdout.startswith("unknown: the program read an infinite")
+
+
+def test_eight_bit_floats_are_read_in_place():
+    program = "import torch; torch.tensor([1, 1e5]).to(torch.float8_e5m2)"
+    record("--nan", conda_prefix("pytorch") / "bin/python", "-c", program)
+    origin, = answer("nan", status=1)["origins"]
+    assert (origin["kernel"], origin["index"], origin["value"]) == ("aten._to_copy", 1, "inf")
 
 
 def test_kernels_inside_an_operator_are_covered_and_those_outside_are_not(python, double):

@@ -54,11 +54,12 @@ static const struct style styles[] = {
         {DIGEST_TALLIED, "tallied"}, {DIGEST_UNCOMPARED, "uncompared"})},
     {"operator_traits", STYLE_FLAGS, 4, NAMES(
         {OPERATOR_COVERS, "covers"}, {OPERATOR_SELECTS, "selects"}, {OPERATOR_KEEPS_SIGN, "keeps-sign"},
-        {OPERATOR_DRAWS, "draws"}, {OPERATOR_GIVES_HOST, "gives-host"})},
+        {OPERATOR_DRAWS, "draws"}, {OPERATOR_GIVES_HOST, "gives-host"},
+        {OPERATOR_DECIDES, "decides"}, {OPERATOR_CATCHES, "catches"})},
     {"tensor_flags", STYLE_FLAGS, 4, NAMES(
         {TENSOR_READ, "read"}, {TENSOR_WRITTEN, "written"}, {TENSOR_NEW, "new"},
         {TENSOR_UNDEFINED, "undefined"}, {TENSOR_BY_VALUE, "by-value"}, {TENSOR_REAL, "real"},
-        {TENSOR_HASHED, "hashed"}, {TENSOR_TALLIED, "tallied"})},
+        {TENSOR_HASHED, "hashed"}, {TENSOR_TALLIED, "tallied"}, {TENSOR_UNSEEN, "unseen"})},
     {"object_kind", STYLE_NAMED, 4, NAMES(
         {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "shared/events/elements.h"
 #include "shared/events/events.h"
 
 /* Each operator is also a span of this channel, which makes it a range for its launches. */
@@ -16,6 +17,8 @@ enum operator_traits {
     OPERATOR_KEEPS_SIGN = 1 << 2, /* it cannot turn an infinity into one of the other sign */
     OPERATOR_DRAWS = 1 << 3,      /* its results depend on a generator of random numbers */
     OPERATOR_GIVES_HOST = 1 << 4, /* it hands its input's values to the host's code */
+    OPERATOR_DECIDES = 1 << 5,    /* a result that is not floating-point is a choice, as argmax's */
+    OPERATOR_CATCHES = 1 << 6,    /* a loss scaler's test, which skips a step that has overflowed */
 };
 
 enum tensor_flags {
@@ -27,7 +30,14 @@ enum tensor_flags {
     TENSOR_REAL = 1 << 5,      /* its type is floating-point or complex */
     TENSOR_HASHED = 1 << 6,    /* `digest` is valid */
     TENSOR_TALLIED = 1 << 7,   /* `tallies` is valid */
+    TENSOR_UNSEEN = 1 << 8, /* undefined, but no operator wrote any of it, so other code may have */
 };
+
+/* Whether `value` is a string, such as "tanh", padded with at least one zero. */
+static inline bool tensor_is_text(const struct tensor_event *tensor)
+{
+    return (tensor->flags & TENSOR_BY_VALUE) && tensor->scalar == SCALAR_I8;
+}
 
 #define TENSOR_TEXT_BYTES 128
 

@@ -9,29 +9,38 @@ import weakref
 from typing import Any, Tuple
 
 import torch
+import torch.library
 from torch.utils import _python_dispatch
 
-from . import say, tensors, tracer
+from . import say, tensors, tracer, unwritten
 from .schemas import Operator
 from .tensors import Description
-from .tracer import AFTER, BEFORE, COVERS, NEW, READ, UNDEFINED, WRITTEN
+from .tracer import AFTER, BEFORE, COVERS, NEW, READ, WRITTEN
 
 # The key, in a node's metadata, of the operator that made the node.
 TAG = "flyrec"
 ENGINE_FILES = ("/torch/autograd/graph.py", "/torch/autograd/__init__.py")
 # PyTorch's own frames between a caller and the mode, in older versions.
 DISPATCH_FILE = "/torch/utils/_python_dispatch.py"
+NAMED_ADVICE = "PyTorch refuses named tensors while its operators are examined; use --no-tensors"
 
 # The handle and the site of a forward operator.
 Tag = Tuple[Any, int]
 
 operators: dict[int, Operator] = {}
+libraries: list[Any] = []  # their kernels last as long as they do
 current_node = getattr(torch._C, "_current_autograd_node", None)
 
 
 def in_order(operator: Operator, args: Any, kwargs: Any) -> Any:
-    """The values of the operator's arguments, with None for those that were not given."""
-    return (*args, *map(kwargs.get, operator.argument_names[len(args):]))
+    """The values of the operator's arguments, with None for those that were not given.
+
+    A string gets its default, which PyTorch omits, so that diff can name the argument.
+    """
+    values = [*args, *map(kwargs.get, operator.argument_names[len(args):])]
+    for index, text in operator.default_texts.items():
+        values[index] = text if values[index] is None else values[index]
+    return values
 
 
 def describe_results(operator: Operator, values: Any, result: Any,
@@ -44,9 +53,11 @@ def describe_results(operator: Operator, values: Any, result: Any,
         roles = [(index, flags & ~NEW if tensors.storage_of(value) in given else flags, examines)
                  for (index, flags, examines), value in zip(roles, returned)]
     written = operator.written_roles
-    if inputs.has_undefined and operator.copies:
-        written, roles = ([(index, flags and flags | UNDEFINED, examines)
+    if inputs.undefined and operator.copies:
+        written, roles = ([(index, flags and flags | inputs.undefined, examines)
                            for index, flags, examines in each] for each in (written, roles))
+    elif inputs.undefined and operator.scatters:
+        unwritten.note_scattered(operator.name, values, tensors.storage_of(values[0]))
     if operator.updates_first_only and inputs.is_usual and type(values[0]) in tensors.PLAIN:
         results.repeat_first(inputs)
     elif written:
@@ -161,8 +172,11 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
                 self.tag_nodes(*untagged)
             if not operator:
                 operator = operators[id(function)] = Operator(function)
+                if kwargs.get("names"):
+                    say(NAMED_ADVICE)
             if operator.is_recorded:
-                values = in_order(operator, args, kwargs) if kwargs else args
+                values = (in_order(operator, args, kwargs) if kwargs or operator.default_texts
+                          else args)
                 inputs = Description(BEFORE)
                 inputs.add_each(operator.input_roles, values)
                 covers = inputs.devices or (kwargs and is_device(kwargs.get("device")))
@@ -176,8 +190,10 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
             operator = None
         try:
             result = (operator.call if operator else function)(*args, **kwargs)
-        except BaseException:
+        except BaseException as error:
             tracer.end(True)
+            if isinstance(error, RuntimeError) and "NYI: Named tensors" in str(error):
+                say(NAMED_ADVICE)
             raise
         if not operator or operator.is_ignored:
             return result
@@ -185,7 +201,7 @@ class Observer(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
             if site >= 0:
                 finish(operator, values, result, inputs)
             elif operator.name == "aten.lift_fresh":  # torch.tensor(), perhaps at a reused address
-                tensors.unwritten.pop(tensors.storage_of(result), None)
+                unwritten.storages.pop(tensors.storage_of(result), None)
             if torch.is_grad_enabled() and may_require_gradient(args):
                 self.await_node(operator, result, site if site >= 0 else tracer.site())
         except Exception as error:
@@ -199,7 +215,8 @@ def finish(operator: Operator, values: Any, result: Any, inputs: Description) ->
         # A copy to the host may still be on its way.
         results.devices = inputs.devices
         results.examine_pending()
-    if results.record() and not operator.examines_inputs_first:
+    wants_inputs = results.record() or (operator.decides and tensors.has_seen_abnormal)
+    if wants_inputs and not operator.examines_inputs_first:
         record_inputs_late(operator, values)
     tracer.end(False)
 
@@ -264,6 +281,58 @@ def unobserved(function: Any) -> Any:
     return call
 
 
+def record_host_read(handle: Any, tensor: Any) -> None:
+    try:
+        with torch._C.DisableTorchFunction():
+            if tensor.is_floating_point() and tracer.begin(handle, tracer.GIVES_HOST, None, 0) >= 0:
+                inputs = Description(BEFORE)
+                is_undefined = unwritten.flags_of(tensor, tensors.storage_of(tensor))
+                inputs.add(0, tensor, READ, not is_undefined)
+                inputs.record()
+                tracer.end(False)
+    except Exception as error:
+        give_up(None, error)
+
+
+def observe_host_reads(name: str) -> None:
+    """For a method that hands a tensor's values to the program without any operator."""
+    method = getattr(torch.Tensor, name)
+    handle = tracer.define_operator("Tensor." + name, ["self"])
+
+    @functools.wraps(method)
+    def read(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if (tensors.has_seen_abnormal and handle and type(self) in tensors.PLAIN
+                and isinstance(_python_dispatch._get_current_dispatch_mode(), Observer)):
+            # The copies that the method makes would count as tensors that nothing has masked.
+            with _python_dispatch._pop_mode_temporarily():
+                record_host_read(handle, self)
+                return method(self, *args, **kwargs)
+        return method(self, *args, **kwargs)
+
+    keep_from_compiler(read)
+    setattr(torch.Tensor, name, read)
+
+
+def keep_formula(library: Any, name: str) -> None:
+    """For a composite operator that takes a slower formula, with other roundings, under any mode.
+
+    Its new kernel runs it outside the mode, and reports it as one operator.
+    """
+    function = getattr(torch.ops.aten, name).default
+    composite = functools.partial(function._op_dk, torch._C.DispatchKey.CompositeImplicitAutograd)
+
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        mode = _python_dispatch._get_current_dispatch_mode()
+        if not isinstance(mode, Observer) or tensors.storage_of(args[0]) <= 0:
+            return composite(*args, **kwargs)
+        with _python_dispatch._pop_mode_temporarily():
+            return mode.__torch_dispatch__(function, (), args, kwargs)
+
+    keep_from_compiler(kernel)
+    for key in "AutogradCPU", "AutogradCUDA":
+        library.impl(name, kernel, key)
+
+
 def shorten_old_dispatch() -> None:
     """Version 1.13 calls a mode through Python code that takes longer than most operators."""
     general = _python_dispatch._TorchDispatchStackMode.__torch_dispatch__
@@ -287,6 +356,12 @@ def attach() -> None:
     if not current_node:
         setattr(torch.Tensor, "as_subclass", unobserved(torch.Tensor.as_subclass))
         shorten_old_dispatch()
+    if tracer.TASKS & tracer.SCANS:
+        for name in "tolist", "numpy", "__repr__":
+            observe_host_reads(name)
+    libraries.append(torch.library.Library("aten", "IMPL"))
+    for name in "linalg_svdvals", "linalg_eigvalsh":
+        keep_formula(libraries[0], name)
     keep_from_compiler(Observer.__torch_dispatch__)
     _python_dispatch._push_mode(Observer())
     observe_new_threads()

@@ -36,6 +36,9 @@ OVERWRITING = names("""copy_ fill_ zero_ normal_ uniform_ bernoulli_ random_ exp
 # What is undefined in their inputs is so in their results.
 COPYING = names("""clone _to_copy copy_ cat stack _foreach_copy_ _pin_memory index_put scatter
     index_copy slice_scatter select_scatter masked_fill""")
+# They write chosen elements of their first argument.
+SCATTERING = names("""index_put_ _index_put_impl_ index_copy_ index_fill_ scatter_ masked_fill_
+    masked_scatter_""")
 # The number of leading results that are defined. The rest are workspaces, or are padded.
 DEFINED_RESULTS = {"aten." + name: count for count, text in (
     (1, """_scaled_dot_product_efficient_attention _scaled_dot_product_flash_attention
@@ -51,6 +54,8 @@ TRAITS = {
         triu_"""),
     tracer.KEEPS_SIGN: names("add add_ _to_copy"),
     tracer.GIVES_HOST: names("_local_scalar_dense item"),
+    tracer.DECIDES: names("argmax argmin max min topk multinomial searchsorted bucketize"),
+    tracer.CATCHES: names("_amp_foreach_non_finite_check_and_unscale_"),
 }
 # Their results may still be on their way when they return.
 COMMUNICATING = ("c10d.", "_c10d_functional.", "c10d_functional.", "_c10d_functional_autograd.")
@@ -58,14 +63,38 @@ COMMUNICATING = ("c10d.", "_c10d_functional.", "c10d_functional.", "_c10d_functi
 UNNAMED = 8
 
 
-def is_composite(function: Any) -> bool:
-    """Only inference mode shows these. One that may return a view, such as `to`, may also copy."""
+def has_kernel(function: Any, key: str) -> bool:
     name = function._schema.name + "." + function._schema.overload_name
     try:
-        return bool(torch._C._dispatch_has_kernel_for_dispatch_key(name.rstrip("."),
-                                                                   "CompositeImplicitAutograd"))
+        return bool(torch._C._dispatch_has_kernel_for_dispatch_key(name.rstrip("."), key))
     except RuntimeError:
         return False
+
+
+def is_composite(function: Any) -> bool:
+    """Only inference mode shows these. One that may return a view, such as `to`, may also copy."""
+    return has_kernel(function, "CompositeImplicitAutograd")
+
+
+def counting_versions(call: Any) -> Any:
+    """For an operator that leaves it to those that it calls to raise a tensor's `_version`.
+
+    The _foreach operators do so. PyTorch switches that step off inside a mode.
+    """
+    parse = getattr(torch._C, "_dispatch_key_parse", str)
+    key = parse("ADInplaceOrView")
+    is_excluded = torch._C._dispatch_tls_is_dispatch_key_excluded
+    exclude = torch._C._dispatch_tls_set_dispatch_key_excluded
+
+    def counting(*args: Any, **kwargs: Any) -> Any:
+        was_excluded = is_excluded(key)
+        exclude(key, False)
+        try:
+            return call(*args, **kwargs)
+        finally:
+            exclude(key, was_excluded)
+
+    return counting
 
 
 def is_written(argument: Any) -> bool:
@@ -86,15 +115,21 @@ class Operator:
             self.traits |= tracer.DRAWS
         self.allocates = self.name in ALLOCATING
         self.copies = self.name in COPYING
+        self.scatters = self.name in SCATTERING
+        self.decides = bool(self.traits & tracer.DECIDES)
         self.communicates = self.name.startswith(COMMUNICATING) and "wait" not in self.name
         self.is_recorded = True
         self.may_alias = schema is None
+        self.default_texts: dict[int, str] = {}
         self.arguments = [READ] * UNNAMED
         self.results = [WRITTEN | NEW] * UNNAMED
         argument_names = [f"arg{index}" for index in range(UNNAMED)]
         result_names = [f"result{index}" for index in range(UNNAMED)]
         if schema:
             self.read_schema(schema)
+            if (self.is_recorded and any(map(is_written, schema.arguments))
+                    and not has_kernel(function, "ADInplaceOrView")):
+                self.call = counting_versions(self.call)
             argument_names = [argument.name for argument in schema.arguments]
             result_names = [result.name or f"result{index or ''}"
                             for index, result in enumerate(schema.returns)]
@@ -126,6 +161,8 @@ class Operator:
             for index, flags in enumerate(self.results, len(self.arguments)) if any(self.results)]
 
     def flags_of(self, index: int, argument: Any) -> int:
+        if is_written(argument) and argument.name == "noise":  # rrelu fills it only in training
+            return WRITTEN | UNDEFINED
         if is_written(argument):
             is_out = argument.kwarg_only or (index == 0 and self.name in OVERWRITING)
             return WRITTEN if is_out else READ | WRITTEN
@@ -137,6 +174,10 @@ class Operator:
 
     def read_schema(self, schema: Any) -> None:
         self.arguments = [self.flags_of(*each) for each in enumerate(schema.arguments)]
+        if tracer.TASKS & tracer.HASHES:
+            self.default_texts = {index: argument.default_value
+                                  for index, argument in enumerate(schema.arguments)
+                                  if str(argument.type) == "str" and argument.has_default_value()}
         defined = 0 if self.allocates else DEFINED_RESULTS.get(self.name, len(schema.returns))
         self.results = [0 if is_written(result) or "Tensor" not in str(result.type)
                         else WRITTEN | NEW | (0 if index < defined else UNDEFINED)

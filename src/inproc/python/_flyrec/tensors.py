@@ -2,7 +2,7 @@
 """Describes an operator's arguments and results to the tracer."""
 from __future__ import annotations
 
-import math
+import struct
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
@@ -11,22 +11,23 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from . import reductions, tracer
+from . import reductions, tracer, unwritten
 from .reductions import bits_of
 from .schemas import Role
 from .tracer import BEFORE, BY_VALUE, METHOD_NONE, METHOD_READ, NEW, READ, TAKEN, UNDEFINED, WRITTEN
+from .unwritten import storages as unwritten_storages
 
 ELEMENTS = {"float16": "half", "bfloat16": "bf16", "float32": "float", "float64": "double",
             "bool": "uchar", "uint8": "uchar", "int8": "char", "int16": "short", "int32": "int",
-            "int64": "long", "uint16": "ushort", "uint32": "uint", "uint64": "ulong"}
+            "int64": "long", "uint16": "ushort", "uint32": "uint", "uint64": "ulong",
+            "float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2"}
 PLAIN = (Tensor, Parameter)
 NUMBERS = {int, bool, float}
-MAX_UNWRITTEN = 1 << 16
 REQUEST_WORDS = 9  # in a struct tensor_request, whose last is the rank
 
 is_on_host = attrgetter("is_cpu")
-# By the address of a storage that began uninitialised: how many bytes have yet to be written.
-unwritten: dict[int, int] = {}
+# Until then, nothing is gained by examining what an operator only looks at.
+has_seen_abnormal = False
 
 
 class ElementType:
@@ -43,6 +44,7 @@ class ElementType:
 
 types = {torch.float64: ElementType(torch.float64, 8), torch.int64: ElementType(torch.int64, 8)}
 REAL, INTEGER = types[torch.float64].handle, types[torch.int64].handle
+TEXT: int = tracer.define_type(b"text", b"char", 1, False) or 0
 
 
 def type_of(tensor: Any) -> ElementType:
@@ -71,6 +73,14 @@ def storage_of(value: Any) -> int:
         return -1
 
 
+def address_of_values(tensor: Any) -> int:
+    """It stands for the storage of a sparse tensor. Any other that has none gets 0."""
+    if wraps_others(type(tensor)) or "sparse" not in str(tensor.layout):
+        return 0
+    with unwritten.unnoticed():
+        return int((tensor._values() if tensor.is_sparse else tensor.values()).data_ptr())
+
+
 def readable_form(tensor: Any) -> Any:
     """A strided tensor with the same values, and without a pending conjugation or negation."""
     if tensor.is_nested:
@@ -85,27 +95,12 @@ def readable_form(tensor: Any) -> Any:
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
-def follow_writes(storage: int, flags: int, size: int) -> int:
-    """Keeps `unwritten` up to date with a result of `size` bytes, and returns its flags."""
-    if flags & UNDEFINED:
-        if len(unwritten) > MAX_UNWRITTEN:
-            unwritten.clear()
-        unwritten[storage] = max(size, unwritten.get(storage, 0)) if not flags & NEW else size
-    elif flags & READ:
-        return flags | UNDEFINED
-    elif flags & NEW or unwritten.get(storage, 0) <= size:
-        unwritten.pop(storage, None)
-    else:
-        unwritten[storage] = unwritten.get(storage, 0) - size
-    return flags
-
-
 def note_constructed(tensor: Any, args: Any) -> None:
     """torch.Tensor(2, 3) is uninitialised, and torch.Tensor([2, 3]) is not."""
     has_sizes = bool(args) and isinstance(args[0], (int, torch.Size))
     with torch._C.DisableTorchFunction():
-        follow_writes(storage_of(tensor), NEW | (UNDEFINED if has_sizes else 0),
-                      tensor.numel() * tensor.element_size())
+        if (storage := storage_of(tensor)) > 0:
+            unwritten.note_result(tensor, storage, NEW | (UNDEFINED if has_sizes else 0))
 
 
 class Description:
@@ -114,7 +109,7 @@ class Description:
     # The tensors that PyTorch is to reduce, with the places of the request and the summary.
     pending: Sequence[tuple[Any, int, int]] = ()
     devices: frozenset[Any] = frozenset()
-    has_undefined = False
+    undefined = 0  # the flags UNDEFINED and UNSEEN of all its inputs
     is_usual = True  # all its tensors are plain, on the host, and defined
 
     def __init__(self, when: int) -> None:
@@ -123,9 +118,9 @@ class Description:
 
     def add_each(self, roles: Iterable[Role], values: Iterable[Any]) -> None:
         """Like add() for each value. Most of flyrec's time goes here, so the usual is inline."""
-        words = self.words
+        words, is_before = self.words, self.when == BEFORE
         for (index, flags, examines), value in zip(roles, values):
-            if not flags and self.when != BEFORE:
+            if value is None or not (flags or is_before):
                 continue
             kind = type(value)
             if kind is Tensor or kind is Parameter:
@@ -133,19 +128,21 @@ class Description:
                     element = types[value.dtype]
                     address, offset, shape = value.data_ptr(), value.storage_offset(), value.shape
                     if (element.is_plain and is_on_host(value) and not flags & UNDEFINED
-                            and address - offset * element.size not in unwritten):
+                            and address - offset * element.size not in unwritten_storages):
                         words += (METHOD_READ if examines and element.is_wanted else METHOD_NONE,
                                   TAKEN, index, 0, flags, element.handle, address, offset,
                                   len(shape), *shape, *value.stride())
                         continue
                 except (KeyError, RuntimeError):
                     pass
-            elif kind is float and self.when == BEFORE:
+            elif kind is float and is_before:
                 words += (METHOD_READ, TAKEN, index, 0, READ | BY_VALUE, REAL, 0, 0, 1,
                           bits_of(value))
                 continue
-            if value is not None:
-                self.add(index, value, flags, examines)
+            elif is_before and (kind is bool or (kind is int and -1 << 63 <= value < 1 << 63)):
+                words += (METHOD_READ, TAKEN, index, 0, READ | BY_VALUE, INTEGER, 0, 0, 1, value)
+                continue
+            self.add(index, value, flags, examines)
 
     def repeat_first(self, inputs: Description) -> None:
         """For a tensor that was examined before the operator, and is to be examined again."""
@@ -165,6 +162,16 @@ class Description:
                     self.add_tensor(index, item, member, flags, examines)
         elif isinstance(value, Tensor):
             self.add_tensor(index, 0, value, flags, examines)
+        elif kind is complex:
+            self.add_numbers(index, (value.real, value.imag), True)
+        elif tracer.TASKS & tracer.HASHES and (kind is str or kind is torch.dtype):
+            self.add_text(index, str(value).encode(errors="replace"))
+
+    def add_text(self, index: int, text: bytes) -> None:
+        if self.when == BEFORE:
+            count = len(text) // 8 + 1
+            self.words += (METHOD_NONE, TAKEN, index, 0, READ | BY_VALUE, TEXT, 0, 0, count,
+                           *struct.unpack(f"{count}q", text.ljust(8 * count, b"\0")))
 
     def add_numbers(self, index: int, numbers: Any, are_real: bool) -> None:
         if self.when == BEFORE:
@@ -198,12 +205,15 @@ class Description:
             shape = [size if type(size) is int else 0 for size in shape]
             strides, offset = [0] * len(shape), 0
         storage = address - offset * element.size
-        if self.when == BEFORE:
-            if flags & READ and storage in unwritten:
-                flags |= UNDEFINED
-                self.has_undefined = True
-        elif storage and (flags & UNDEFINED or storage in unwritten):
-            flags = follow_writes(storage, flags, math.prod(shape) * element.size)
+        if not is_strided:
+            address = address_of_values(tensor)
+        elif self.when == BEFORE:
+            if flags & READ and storage in unwritten_storages:
+                undefined = unwritten.flags_of(tensor, storage)
+                flags |= undefined
+                self.undefined |= undefined
+        elif storage and (flags & UNDEFINED or storage in unwritten_storages):
+            flags = unwritten.note_result(tensor, storage, flags)
         is_here = is_on_host(tensor)
         is_direct = is_here and is_strided and element.is_plain
         words, start = self.words, len(self.words)
@@ -239,24 +249,22 @@ class Description:
                         return tracer.IN_GRAPH
                     # This wait is traced, so that a hang or a fault has its suspects.
                     torch.cuda.current_stream(device).synchronize()
-            guards = torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch()
-            try:
-                tracer.hide_commands(True)
-                with torch._C.DisableTorchFunction(), torch.no_grad():
-                    self.reduce()
-            finally:
-                tracer.hide_commands(False)
-                del guards
+            with unwritten.unnoticed():
+                self.reduce()
         except (RuntimeError, TypeError, KeyError):  # such as a device that is out of memory
             return tracer.FAILED
         return TAKEN
 
     def record(self) -> bool:
         """Returns whether any of the tensors has an abnormal value."""
+        global has_seen_abnormal
         if self.pending and (result := self.examine_pending()) != TAKEN:
             for _, start, _ in self.pending:
                 self.words[start + 1] = result
-        return tracer.record_tensors(self.words, self.when)
+        if not tracer.record_tensors(self.words, self.when):
+            return False
+        has_seen_abnormal = True
+        return True
 
 
 def unseen_result(reason: int) -> list[int]:

@@ -178,8 +178,10 @@ static void tally_row(void *context, const struct element_row *row)
         tally_row_of(scan, row, 4);
     else if (scan->width == 2)
         tally_row_of(scan, row, 2);
-    else
+    else if (scan->width == 8)
         tally_row_of(scan, row, 8);
+    else
+        tally_row_of(scan, row, 1);
 }
 
 /* Whether it is quicker to look at all bytes from the first element to the last. */

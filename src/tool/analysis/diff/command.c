@@ -47,11 +47,11 @@ static int show(const struct diff_options *options, struct difference_search *se
     search->wants_all = options->all;
     differences_find(search);
 
-    struct difference_report report = {.search = search,
-                                       .names = invocation->operands,
-                                       .is_partial = is_partial || runs[0].lacks_results ||
-                                                     runs[1].lacks_results || search->incomplete ||
-                                                     problem->message[0]};
+    struct difference_report report = {
+        .search = search,
+        .names = invocation->operands,
+        .is_partial = is_partial || runs[0].lacks_results || runs[1].lacks_results ||
+                      search->incomplete || search->may_hide_difference || problem->message[0]};
     int status = differences_are_found(search)         ? EXIT_FINDING
                  : search->answer || report.is_partial ? EXIT_BAD_INPUT
                                                        : 0;

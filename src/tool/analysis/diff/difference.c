@@ -266,6 +266,7 @@ static void acquit(struct follower *follower)
     }
     if (follower->search->wants_all || !follower->has_answer)
         pair_add_doubts(&follower->pair, &follower->search->doubts);
+    follower->search->may_hide_difference |= pair_may_hide_difference(&follower->pair);
     follower->search->matched++;
 }
 

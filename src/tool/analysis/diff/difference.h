@@ -79,10 +79,11 @@ struct difference_search {
      * that is unproven last. */
     const struct difference_group *answer;
     bool devices_differ;
-    uint64_t compared;     /* pairs of launches */
-    uint64_t operators;    /* of those, the ones that are operators */
-    uint64_t matched;      /* of those, the ones with equal results */
-    struct caveats doubts; /* what could not be compared in those */
+    uint64_t compared;        /* pairs of launches */
+    uint64_t operators;       /* of those, the ones that are operators */
+    uint64_t matched;         /* of those, the ones with equal results */
+    struct caveats doubts;    /* what could not be compared in those */
+    bool may_hide_difference; /* one of the doubts leaves the answer open */
 };
 
 void differences_find(struct difference_search *search);

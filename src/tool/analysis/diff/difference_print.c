@@ -126,7 +126,7 @@ static bool is_certain(const struct shown_difference *shown)
 
 static void add_value(struct text *out, const struct run_argument *argument)
 {
-    if (argument->kind == ARGUMENT_BYTES) {
+    if (argument->kind == ARGUMENT_BYTES && !argument->is_text) {
         render_elements(out, argument->element, argument->value, argument->value.size, 64);
         return;
     }

@@ -82,6 +82,9 @@ static const char *doubt_about(const struct launch_pair *pair, size_t index, siz
                    : "it is not fully written, and the digests cannot show whether it differs "
                      "where it is";
     case CONTENTS_EQUAL_WHERE_WRITTEN:
+        if (first->is_unseen || second->is_unseen)
+            return "it differs, and is either uninitialised or filled by something that is no "
+                   "operator";
         if (first->may_be_undefined || second->may_be_undefined)
             return "it differs, perhaps only where it was never written";
         return when || !match->is_result
@@ -93,6 +96,16 @@ static const char *doubt_about(const struct launch_pair *pair, size_t index, siz
     default:
         return NULL;
     }
+}
+
+bool pair_may_hide_difference(const struct launch_pair *pair)
+{
+    for (size_t i = 0; i < pair->launches[1]->count; i++)
+        if (pair->matches[i].is_result && pair->matches[i].at[1] == CONTENTS_EQUAL_WHERE_WRITTEN &&
+            (pair->launches[0]->arguments[i].at[1].is_unseen ||
+             pair->launches[1]->arguments[i].at[1].is_unseen))
+            return true;
+    return false;
 }
 
 void pair_add_doubts(const struct launch_pair *pair, struct caveats *doubts)

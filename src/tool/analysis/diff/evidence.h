@@ -20,6 +20,9 @@ size_t pair_surest_result(const struct launch_pair *pair);
 /* An input that the kernel may read and that is not known to be equal; or WHOLE_LAUNCH. */
 size_t pair_doubtful_input(const struct launch_pair *pair);
 
+/* Whether a result differs that came of uninitialised memory, or else of data that was not seen. */
+bool pair_may_hide_difference(const struct launch_pair *pair);
+
 /* Adds what could not be compared. */
 void pair_add_doubts(const struct launch_pair *pair, struct caveats *doubts);
 

@@ -38,7 +38,7 @@ static bool shapes_differ(const struct run_argument *a, const struct run_argumen
 {
     return a->kind != b->kind || a->bytes != b->bytes || a->offset != b->offset ||
            a->value.size != b->value.size ||
-           (a->kind != ARGUMENT_BYTES && a->value.size &&
+           ((a->kind != ARGUMENT_BYTES || a->is_text) && a->value.size &&
             memcmp(a->value.data, b->value.data, a->value.size) != 0);
 }
 

@@ -15,6 +15,7 @@ struct run_contents {
     uint8_t result; /* enum snapshot_result */
     bool present;
     bool may_be_undefined; /* a tensor, of which nothing says which elements were written */
+    bool is_unseen;        /* and no operator wrote any, so that other code may have written all */
     bool clean;            /* every byte that is not zero is known to have been written */
 };
 
@@ -26,6 +27,7 @@ struct run_argument {
     bool writable, readable; /* by the kernel; true unless that is ruled out */
     bool is_updated;         /* the source shows that the kernel both reads and writes it */
     bool has_padding;        /* its type has padding, which digests leave out */
+    bool is_text;            /* `value` is a string that was passed by value */
     bool is_exposed;         /* the host may see the memory without a transfer */
     struct struct_layout layout;
     struct span value;      /* its bytes without addresses, or an object's description */

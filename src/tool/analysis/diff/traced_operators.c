@@ -18,7 +18,8 @@ static struct run_contents contents_of(const struct tensor_event *tensor, bool i
                                  .flags = is_hashing ? DIGEST_HASHED : 0,
                                  .present = is_hashed,
                                  .clean = true,
-                                 .may_be_undefined = tensor->flags & TENSOR_UNDEFINED};
+                                 .may_be_undefined = tensor->flags & TENSOR_UNDEFINED,
+                                 .is_unseen = tensor->flags & TENSOR_UNSEEN};
 }
 
 static struct span copy_of(struct span bytes)
@@ -40,6 +41,7 @@ static struct run_argument argument_of(const struct operand *operand, const stru
 
     if (tensor->flags & TENSOR_BY_VALUE) {
         argument.value = copy_of(tensor->value);
+        argument.is_text = tensor_is_text(tensor);
         return argument;
     }
     argument.kind = ARGUMENT_MEMORY;

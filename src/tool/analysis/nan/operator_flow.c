@@ -19,6 +19,8 @@ struct lineage {
     size_t cause_count;
     bool was_masked;  /* an operator was given some, and left none */
     bool has_escaped; /* some were left in a tensor that no such operator took */
+    bool is_scaled;   /* it began in a backward pass in half precision, as a loss scaler expects */
+    bool was_checked; /* by a loss scaler */
 };
 
 /* A tensor that holds values of a lineage. */
@@ -39,7 +41,7 @@ struct operator_step {
     const struct operator_call *call;
     const struct event *event;
     uint64_t line;
-    bool is_selected, has_checked_output;
+    bool is_selected, has_checked_output, has_half_output, has_decided;
     struct severity_step {
         struct sighting wrote;
         struct sighting stranger; /* an input that is of no lineage */
@@ -47,6 +49,8 @@ struct operator_step {
         struct lineage *sources[SOURCES_MAX]; /* held */
         struct sighting given[SOURCES_MAX];
         size_t source_count;
+        uint64_t expected; /* with OPERATOR_KEEPS_SIGN: the most of `wrote` that inputs explain */
+        uint64_t elements; /* of the tensor in `wrote` */
     } of[SEVERITY_COUNT];
 };
 
@@ -59,20 +63,33 @@ static enum severity lineage_severity(const struct lineage *lineage)
     return sighting_severity(&lineage->occurrence.value);
 }
 
+static bool is_caught(const struct lineage *lineage)
+{
+    bool was_checked = lineage->was_checked;
+
+    /* Clipping makes NaNs of gradients that the scaler has already rejected. */
+    for (size_t i = 0; i < lineage->cause_count; i++)
+        was_checked |= lineage->causes[i]->is_scaled && lineage->causes[i]->was_checked;
+    return lineage->is_scaled && was_checked;
+}
+
 static void lineage_release(struct nan_flow *flow, struct lineage *lineage)
 {
     struct occurrence *occurrence = &lineage->occurrence;
 
     if (--lineage->holders)
         return;
+    occurrence->is_caught = is_caught(lineage);
     /* An infinity from the host is taken for a mask whatever becomes of it. */
     if (occurrence->kind != ORIGIN_HOST || lineage_severity(lineage) == SEVERITY_NAN)
         occurrence->is_masked =
-            lineage->was_masked && !lineage->has_escaped && !lineage->spread.reached_host;
+            occurrence->is_caught ||
+            (lineage->was_masked && !lineage->has_escaped && !lineage->spread.reached_host);
 
     for (size_t i = 0; i < lineage->cause_count; i++) {
         lineage->causes[i]->was_masked |= occurrence->is_masked;
         lineage->causes[i]->has_escaped |= !occurrence->is_masked;
+        lineage->causes[i]->was_checked |= occurrence->is_caught;
         lineage_release(flow, lineage->causes[i]);
     }
 
@@ -92,6 +109,17 @@ static void lineage_release(struct nan_flow *flow, struct lineage *lineage)
 static struct extent range_of(const struct tensor_event *tensor)
 {
     return (struct extent){tensor->offset, tensor->offset + tensor->bytes};
+}
+
+static uint64_t elements_of(const struct tensor_event *tensor)
+{
+    uint64_t count = 1, size;
+
+    for (size_t at = 0; at + sizeof size <= tensor->shape.size; at += sizeof size) {
+        memcpy(&size, (const char *)tensor->shape.data + at, sizeof size);
+        count *= size;
+    }
+    return count;
 }
 
 /* Addresses leave the highest 16 bits free. */
@@ -200,6 +228,9 @@ static void look_at_result(struct operator_step *step, const struct operand *ope
         step->has_checked_output = true;
         flow->operators.checked += step->is_selected;
     }
+    step->has_half_output |= tensor->when && tensor->scalar == SCALAR_HALF;
+    step->has_decided |= tensor->when && !(tensor->flags & TENSOR_REAL) &&
+                         (step->call->event.traits & OPERATOR_DECIDES);
     for (size_t i = 0; tensor_next_tally(tensor, &i, &tally);) {
         enum severity severity = class_severity(tally.class);
         struct sighting *wrote = &step->of[severity].wrote;
@@ -208,8 +239,10 @@ static void look_at_result(struct operator_step *step, const struct operand *ope
             tally.state = TALLY_UNWRITTEN;
         /* Masks are negative, so a positive infinity tells more. */
         if (!wrote->kernel || (wrote->tally.state != TALLY_NEW && tally.state == TALLY_NEW) ||
-            (tally.state == wrote->tally.state && tally.class > wrote->tally.class))
+            (tally.state == wrote->tally.state && tally.class > wrote->tally.class)) {
             *wrote = sighting_of(step, operand, tensor, &tally);
+            step->of[severity].elements = elements_of(tensor);
+        }
     }
 }
 
@@ -243,6 +276,8 @@ static void look_at_input(struct operator_step *step, const struct operand *oper
         if ((step->call->event.traits & OPERATOR_KEEPS_SIGN) && of->wrote.kernel &&
             of->wrote.tally.class != tally.class)
             continue;
+        /* Broadcasting repeats an input. */
+        of->expected += tally.count * max_u64(1, of->elements / max_u64(1, elements_of(tensor)));
         for (size_t k = 0; storage && k < storage->count; k++) {
             struct tensor_mark *mark = &storage->marks[k];
 
@@ -250,6 +285,8 @@ static void look_at_input(struct operator_step *step, const struct operand *oper
                 !ranges_overlap(mark->range, range_of(tensor)))
                 continue;
             is_known = true;
+            mark->lineage->has_escaped |= step->has_decided && severity == SEVERITY_NAN;
+            mark->lineage->was_checked |= (step->call->event.traits & OPERATOR_CATCHES) != 0;
             for (enum severity each = severity; each < SEVERITY_COUNT; each++)
                 mark->was_taken |= step->of[each].wrote.kernel != NULL;
             add_source(of, mark->lineage, &given);
@@ -316,6 +353,7 @@ static void blame_operator(struct operator_step *step, enum severity severity)
     struct lineage *lineage = begin_lineage(step, ORIGIN_LAUNCH, &step->of[severity].wrote);
     struct occurrence *made = &lineage->occurrence;
 
+    lineage->is_scaled = step->call->forward && step->has_half_output;
     for (const struct severity_step *lower = step->of; lower < step->of + severity; lower++) {
         if (lower->stranger.kernel) {
             made->cause = lower->stranger;
@@ -326,6 +364,7 @@ static void blame_operator(struct operator_step *step, enum severity severity)
 
             lineage->causes[lineage->cause_count++] = lower->sources[i];
             lower->sources[i]->holders++;
+            lineage->is_scaled |= lower->sources[i]->is_scaled;
             if (i && source->kind != ORIGIN_LAUNCH)
                 continue;
             made->cause = lower->given[i];
@@ -336,17 +375,33 @@ static void blame_operator(struct operator_step *step, enum severity severity)
     }
 }
 
+/* Showing a whole tensor with a mask in it is usual, and a number that is infinite is not. */
+static void give_host(struct lineage *lineage, bool is_number)
+{
+    struct occurrence *occurrence = &lineage->occurrence;
+
+    if (!is_number && occurrence->value.tally.class == VALUE_MINUS_INFINITY)
+        return;
+    lineage->spread.reached_host = true;
+    /* The first operator to pass it on only put it into a tensor. */
+    occurrence->is_returned |= is_number && occurrence->kind == ORIGIN_HOST &&
+                               lineage_severity(lineage) == SEVERITY_INFINITY &&
+                               lineage->spread.launches > 1;
+}
+
 static void judge(struct operator_step *step, enum severity severity)
 {
     struct severity_step *of = &step->of[severity];
     const struct severity_step *infinite = &step->of[SEVERITY_INFINITY];
     bool gives_host = step->call->event.traits & OPERATOR_GIVES_HOST;
+    bool gives_number =
+        gives_host && step->call->count && elements_of(&step->call->operands->at[0]) == 1;
     bool is_new = of->wrote.kernel && of->wrote.tally.state == TALLY_NEW;
 
     if (!of->source_count && of->stranger.kernel) {
         bool is_written = of->wrote.kernel && !(of->stranger_tensor->flags & TENSOR_UNDEFINED);
 
-        if (is_new || is_written || (gives_host && !of->wrote.kernel && severity == SEVERITY_NAN))
+        if (is_new || is_written || (gives_number && !of->wrote.kernel && severity == SEVERITY_NAN))
             blame_stranger(step, of);
     } else if (!of->source_count && is_new) {
         /* A clamp makes a large value of an infinity. */
@@ -357,12 +412,18 @@ static void judge(struct operator_step *step, enum severity severity)
     for (size_t i = 0; i < of->source_count; i++) {
         struct origin_spread *spread = &of->sources[i]->spread;
 
-        spread->reached_host |= gives_host;
+        if (gives_host)
+            give_host(of->sources[i], gives_number);
         if (of->wrote.kernel && step->is_selected && spread->launches++ == 0) {
             spread->given = of->given[i];
             spread->wrote = of->wrote;
         }
     }
+    /* An overflow beside a mask. */
+    if (is_new && severity == SEVERITY_INFINITY && !step->call->forward &&
+        of->source_count < SOURCES_MAX && (step->call->event.traits & OPERATOR_KEEPS_SIGN) &&
+        of->wrote.tally.count > of->expected)
+        blame_operator(step, severity);
 }
 
 static void forget_overwritten(const struct operator_step *step, const struct tensor_event *tensor)
@@ -418,7 +479,7 @@ void nan_flow_add_operator(struct nan_flow *flow, const struct event *event, uin
         if (!(operand->at[0].flags & TENSOR_READ))
             continue;
         look_at_input(step, operand);
-        if (step->has_checked_output)
+        if (step->has_checked_output || step->has_decided)
             look_for_masking(step, &operand->at[0]);
     }
     for (enum severity severity = SEVERITY_COUNT; severity-- > 0;)

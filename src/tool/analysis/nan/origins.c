@@ -31,9 +31,10 @@ static unsigned weight_of(const struct occurrence *occurrence)
     const struct sighting *value = &occurrence->value;
     bool is_sure = !value->tally.is_guess && !occurrence->is_masked;
 
-    return (occurrence->is_selected * 4u + is_sure * 2u + (value->integer_bits != INTEGERS_ONLY)) *
-               SEVERITY_COUNT +
-           sighting_severity(value);
+    unsigned standing =
+        occurrence->is_selected * 4u + is_sure * 2u + (value->integer_bits != INTEGERS_ONLY);
+
+    return (standing * SEVERITY_COUNT + sighting_severity(value)) * 2 + occurrence->is_returned;
 }
 
 struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program,
@@ -78,12 +79,12 @@ enum origin_hint origin_hint(const struct nan_origin *origin)
     if (first->value.tally.is_guess)
         return HINT_GUESS;
     if (first->is_masked)
-        return HINT_MASKED;
+        return first->is_caught ? HINT_CAUGHT : HINT_MASKED;
     switch (first->kind) {
     case ORIGIN_LAUNCH:
         return is_nan ? HINT_NONE : probe_hint(origin);
     case ORIGIN_HOST:
-        return is_nan ? HINT_NONE : HINT_SUPPLIED;
+        return is_nan ? HINT_NONE : first->is_returned ? HINT_RETURNED : HINT_SUPPLIED;
     case ORIGIN_UNSEEN:
         return is_nan ? HINT_NONE : HINT_UNSEEN;
     case ORIGIN_CONSTANT:

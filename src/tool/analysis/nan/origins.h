@@ -58,9 +58,11 @@ struct occurrence {
     uint32_t site; /* of the launch; for ORIGIN_HOST, of the transfer if that is known */
     uint64_t order;
     bool is_selected;
-    bool is_masked;              /* operators replaced all that came of the value */
-    struct sighting doubt;       /* an input of the same severity, which no launch made */
-    struct sighting cause;       /* an input of a lower severity */
+    bool is_masked;        /* operators replaced all that came of the value */
+    bool is_caught;        /* by a loss scaler, which skips the step; then it is also masked */
+    bool is_returned;      /* an infinity from the host came back as a computed number */
+    struct sighting doubt; /* an input of the same severity, which no launch made */
+    struct sighting cause; /* an input of a lower severity */
     struct sighting cause_maker; /* the launch that made `cause`, if one did */
 };
 
@@ -108,12 +110,14 @@ enum origin_hint {
     HINT_UNCLEAR,   /* an infinity that the launch may have made, or passed on */
     HINT_PACKED,    /* a NaN that may be an integer among floats */
     HINT_MAY_PROBE, /* a first launch that overflows, in a test of the device or by a fault */
+    HINT_RETURNED,  /* the host's infinity came back as a number, such as a loss */
     HINT_UNSEEN,    /* an infinity or a large value that may be the host's, or a launch's */
     HINT_PROBE,     /* a library's known test of the device */
     HINT_INTEGERS,  /* integers behind a pointer to floats */
     HINT_SUPPLIED,  /* an infinity or a large value from the host, such as a mask or a bound */
     HINT_CONSTANT,  /* an infinity from the kernel's source */
     HINT_MASKED,    /* operators replaced all that came of it */
+    HINT_CAUGHT,    /* an overflow of scaled gradients, which the scaler caught */
     HINT_UNUSED,    /* old bits that were copied, and that the host never read */
 };
 

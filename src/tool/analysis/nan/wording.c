@@ -28,6 +28,7 @@ static const char *const hints[] = {
     [HINT_GUESS] = "that memory has no type, and may not hold floats",
     [HINT_UNCLEAR] = "it may be an overflow, or be meant; to tell, run with a finite mask or bound",
     [HINT_CONSTANT] = "it is a constant of the kernel, and is probably meant, as a mask or a seed",
+    [HINT_RETURNED] = "it may be a mask, but a single number that came of it is infinite too",
     [HINT_UNSEEN] = "it may be meant, as a mask or a bound",
     [HINT_PACKED] = "it may be an integer, since the kernel stores the bits of integers there",
     [HINT_INTEGERS] = "it is an integer, since the kernel stores nothing else there",
@@ -36,6 +37,7 @@ static const char *const hints[] = {
     [HINT_PROBE] = "it is a library's probe of the device, which overflows on purpose",
     [HINT_SUPPLIED] = "it is probably meant, as a mask or a bound",
     [HINT_MASKED] = "later operators replaced all that came of it, so it is probably meant",
+    [HINT_CAUGHT] = "the loss scaler caught it, and skips such a step",
     [HINT_UNUSED] = "it was only copied about, and the host never read it",
 };
 
@@ -199,6 +201,10 @@ static void add_extent_of_check(struct text *out, const struct nan_answer *answe
         text_add(out, "a first launch overflowed, perhaps on purpose; nothing else was found in");
     else if (hint == HINT_PACKED)
         text_add(out, "the bits of a NaN may be an integer; nothing else was found in");
+    else if (hint == HINT_RETURNED)
+        text_add(
+            out,
+            "the program read an infinite number, which may be meant; nothing else was found in");
     else if (hint == HINT_UNCLEAR)
         text_add(out, "an infinity may be an overflow, or may be meant; nothing else was found in");
     else if (answer->verdict == NAN_UNKNOWN)

@@ -30,6 +30,8 @@ static void add_operand(struct text *out, const char *name, const struct tensor_
         add_tensor(out, tensor);
     else if (tensor->result == SNAPSHOT_REDACTED)
         text_add(out, "redacted");
+    else if (tensor_is_text(tensor))
+        text_add_name(out, span_string(tensor->value));
     else
         render_elements(out, (struct element){.scalar = tensor->scalar, .lanes = 1, .stride = 1},
                         tensor->value, tensor->value.size, NUMBERS_SHOWN);
