@@ -36,7 +36,7 @@ def test_arguments_live_and_recorded(runtime, scenario):
 
 def test_a_binary_cached_without_flyrec_has_names_and_types(runtime):
     if runtime == "intel":
-        pytest.skip("Intel's binaries keep no names of arguments unless their build asked for them")
+        pytest.skip("Intel's binaries keep no names of arguments")
     run(ARGUMENTS, "binary", 1)
     shown, expected = live("-e", "kernel", ARGUMENTS, "binary")
     assert shown == expected

@@ -42,6 +42,9 @@ def test_a_binary_keeps_what_its_source_said(runtime, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
     for builds in 1, 0:
         shown, expected = live("-e", "kernel", PARAMETERS, "cached_casts", builds)
+        if runtime == "intel":  # it describes no argument of a binary, so nothing may be guessed
+            assert "arg0=<buffer #0 bytes 00 00 80 3f 00 00 40 40>" in shown
+            return
         assert shown == expected
     for path in Path("cache/flyrec").glob("*/*"):
         path.write_text(path.read_text().replace("float", "uint"))

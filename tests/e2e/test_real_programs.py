@@ -50,7 +50,7 @@ def test_pyopencl(runtime, monkeypatch):
     for name, value in runtimes.for_cpp_programs(runtime).items():
         monkeypatch.setenv(name, value)
     # The second run on Oclgrind loads the kernel from PyOpenCL's cache of binaries.
-    # Intel's binaries keep no names of arguments unless their build asked for them.
+    # Intel's binaries keep no names of arguments.
     if runtime == "intel":
         monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
     run(*DEMO)
