@@ -93,7 +93,7 @@ def test_a_driver_without_layouts_does_not_read_as_clean():
     for name in "good", "bad":
         record("--hash", "--nan", "-o", name, LAUNCHES, "simple", env={"DOUBLE_VERSION": "12020"})
     assert [entry["kernel"] for entry in stat("bad")["nan"]["unchecked"]] == ["saxpy"]
-    assert "uncertain: (indirect) of 1@saxpy" in flyrec("diff", "good", "bad").stdout
+    assert "uncertain: (indirect) of 1@saxpy" in flyrec("diff", "good", "bad", status=2).stdout
 
 
 def test_diff_says_that_pointers_in_memory_were_not_compared():
