@@ -49,14 +49,8 @@ static void *next_function(enum exec_function function)
     static const char *const names[] = {NEXT_FUNCTIONS(NAME)};
 #undef NAME
     static void *next[EXEC_FUNCTION_COUNT];
-    /* Relaxed: every thread would store the same address. */
-    void *found = __atomic_load_n(&next[function], __ATOMIC_RELAXED);
 
-    if (!found) {
-        found = real_dlsym(RTLD_NEXT, names[function]);
-        __atomic_store_n(&next[function], found, __ATOMIC_RELAXED);
-    }
-    return found;
+    return wrapped_function(names[function], &next[function]);
 }
 
 /* Look them all up at load time: dlsym is not safe after a fork, nor in a signal handler. */

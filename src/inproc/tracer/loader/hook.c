@@ -30,17 +30,23 @@ void *real_dlsym(void *handle, const char *name)
     return find_real_dlsym()(handle, name);
 }
 
-static dlsym_fn *find_next_dlsym(void)
+void *wrapped_function(const char *name, void **cache)
 {
-    static dlsym_fn *next;
     /* Relaxed: every thread would store the same address. */
-    dlsym_fn *found = __atomic_load_n(&next, __ATOMIC_RELAXED);
+    void *found = __atomic_load_n(cache, __ATOMIC_RELAXED);
 
     if (!found) {
-        found = (dlsym_fn *)real_dlsym(RTLD_NEXT, "dlsym");
-        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
+        found = real_dlsym(RTLD_NEXT, name);
+        __atomic_store_n(cache, found, __ATOMIC_RELAXED);
     }
     return found;
+}
+
+static dlsym_fn *find_next_dlsym(void)
+{
+    static void *next;
+
+    return (dlsym_fn *)wrapped_function("dlsym", &next);
 }
 
 void *next_dlsym(void *handle, const char *name)

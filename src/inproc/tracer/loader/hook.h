@@ -12,6 +12,9 @@ typedef void *dlsym_fn(void *handle, const char *name);
 /* The C library's dlsym. */
 void *real_dlsym(void *handle, const char *name);
 
+/* The function that flyrec's own of that name wraps. `cache` starts as NULL, and keeps it. */
+void *wrapped_function(const char *name, void **cache);
+
 /* The dlsym that the program would have called without flyrec, which may be another hook. */
 void *next_dlsym(void *handle, const char *name);
 

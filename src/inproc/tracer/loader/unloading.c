@@ -9,16 +9,8 @@ typedef int dlclose_fn(void *handle);
 
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {
-    static dlclose_fn *next;
-    /* Relaxed: every thread would store the same address. */
-    dlclose_fn *found = __atomic_load_n(&next, __ATOMIC_RELAXED);
-
-    if (!found) {
-        found = (dlclose_fn *)real_dlsym(RTLD_NEXT, "dlclose");
-        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
-    }
-
-    int status = found(handle);
+    static void *next;
+    int status = ((dlclose_fn *)wrapped_function("dlclose", &next))(handle);
 
     /* Relaxed: the loader's lock puts this before the loading of what takes the module's place. */
     __atomic_fetch_add(&native_module_closes, 1, __ATOMIC_RELAXED);
