@@ -1,12 +1,10 @@
 """The command line: output names, JSON, terminals, and one clear line for bad input."""
 import json
 import os
-import pty
 import random
 import re
 import shutil
 import socket
-import subprocess
 import time
 from pathlib import Path
 
@@ -14,6 +12,7 @@ import pytest
 
 from support import (FLYREC, LIBRARY, PRELOAD, SAXPY, TIMEOUT, flyrec, info, launches, lines,
                      only_message, program, record, run, start, stat, with_own_mounts)
+from terminal import on_terminal
 
 ENDINGS = program("endings")
 COMMANDS = ["trace", "record", "report", "stat", "info", "list", "level", "snapshot", "recover",
@@ -92,20 +91,6 @@ def test_it_runs_from_a_folder_with_a_space_in_its_name():
         (Path("a b") / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, Path("a b") / path.parent.name)
     assert "3@saxpy" in run("a b/bin/flyrec", SAXPY).stderr
-
-
-def on_terminal(*words, **env):
-    ours, theirs = pty.openpty()
-    process = subprocess.Popen([FLYREC, *words], stdout=theirs,
-                               env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env})
-    os.close(theirs)
-    output = b""
-    with pytest.raises(OSError):
-        while True:
-            output += os.read(ours, 4096)
-    os.close(ours)
-    assert process.wait(TIMEOUT) == 0
-    return output
 
 
 def test_colour_and_the_pager_are_for_terminals():

@@ -1,12 +1,6 @@
 """Kernels' short names in every view and every selection, and the width of tables."""
-import fcntl
 import json
-import os
-import pty
 import re
-import struct
-import subprocess
-import termios
 from pathlib import Path
 
 import pytest
@@ -14,8 +8,8 @@ import pytest
 from captures import capture
 from exports import assert_all_formats_agree, chrome_events, query
 from incidents import incidents
-from support import (CUDA, FLYREC, TIMEOUT, flyrec, lines, live, only_message, program,
-                     record, report, stat)
+from support import CUDA, flyrec, lines, live, only_message, program, record, report, stat
+from terminal import on_terminal
 
 LAUNCHES = CUDA / "cuda_launches"
 SAXPY = "_Z5saxpyjfPKfPf"
@@ -136,19 +130,8 @@ def test_sycl_names_in_opencl():
                                     input="_ZTSZ4mainE5Saxpy")[0]
 
 
-def on_terminal(width, *words):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, width, 0, 0))
-    process = subprocess.Popen([FLYREC, *words], stdout=theirs,
-                               env={**os.environ, "NO_COLOR": "1", "FLYREC_PAGER": "cat"})
-    os.close(theirs)
-    output = b""
-    with pytest.raises(OSError):
-        while True:
-            output += os.read(ours, 4096)
-    os.close(ours)
-    assert process.wait(TIMEOUT) == 0
-    return output.decode()
+def at_width(width, *words):
+    return on_terminal(*words, width=width, NO_COLOR="1", FLYREC_PAGER="cat").decode()
 
 
 @pytest.mark.parametrize("words", [
@@ -163,6 +146,6 @@ def test_tables_fit(renamed, monkeypatch, words):
     record("--stacks", LAUNCHES, "named", input=SYMBOLS + "\n" + "plain" * 60)
     assert widest(flyrec(*words).stdout) <= 120
     assert widest(flyrec(*words, env={"COLUMNS": "70"}).stdout) <= 70
-    assert widest(on_terminal(50, *words)) <= 50
+    assert widest(at_width(50, *words)) <= 50
     if words == ["stat"]:
-        assert "plain" * 60 in on_terminal(400, *words)
+        assert "plain" * 60 in at_width(400, *words)
