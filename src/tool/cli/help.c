@@ -2,131 +2,194 @@
 #include "tool/cli/help.h"
 
 #include "tool/cli/commands.h"
+#include "tool/cli/topics.h"
+#include "tool/output/printer.h"
 
-#define SUMMARY "strace and a flight recorder for accelerator programs"
-#define OPTION_COLUMNS 30
+#include <unistd.h>
 
-static void describe_option(const struct option_row *row, struct text *out)
+#define PLAIN_WIDTH 80
+#define WIDEST 100 /* longer lines are hard to read */
+#define COMMAND_COLUMN 12
+#define OPTION_COLUMN 30
+#define NARROW_OPTION_COLUMN 10
+#define LEAST_ROOM 30 /* for an option's description beside its name */
+
+struct help_page {
+    struct text *out;
+    size_t width;
+};
+
+void help_introduce(struct text *out)
 {
-    size_t start = out->length;
+    text_add(out, "flyrec: " HELP_SUMMARY "\n"
+                  "\n"
+                  "Watch an OpenCL or CUDA program, with no rebuild:\n"
+                  "  flyrec ./app            each launch, with its values and its time\n"
+                  "  flyrec -e all ./app     every call too\n"
+                  "  flyrec -c ./app         only a summary\n"
+                  "  flyrec explain ./app    follow a NaN, a crash or a hang to its line\n"
+                  "\n"
+                  "Record it, and ask afterwards:\n"
+                  "  flyrec record ./app     write " DEFAULT_TRACE "\n"
+                  "  flyrec report           print its calls and launches\n"
+                  "  flyrec stat             say where the time went\n"
+                  "  flyrec check            find races and misuses of the API\n"
+                  "  flyrec leaks            list what was never released\n"
+                  "  flyrec export           write a page for a browser\n"
+                  "\n"
+                  "Learn more:\n"
+                  "  flyrec --help           all commands, and the options of the live view\n"
+                  "  flyrec help COMMAND     one command's options, with examples\n"
+                  "  flyrec doctor           why nothing was traced\n");
+}
 
-    if (row->letter)
-        text_printf(out, "  -%c, --%s", row->letter, row->name);
-    else
-        text_printf(out, "      --%s", row->name);
-    if (row->value)
-        text_printf(out, row->implied ? "[=%s]" : " %s", row->value);
-    for (const char *line = row->help; *line; line += *line == '\n') {
-        int length = (int)strcspn(line, "\n");
-        int gap = OPTION_COLUMNS - (int)(out->length - start);
+/* Help is ASCII, so a byte is a column. */
+static size_t column_of(const struct help_page *page)
+{
+    const struct text *out = page->out;
+    const char *end = out->length ? memrchr(out->data, '\n', out->length) : NULL;
 
-        text_printf(out, "%*s%.*s\n", gap > 0 ? gap : 1, "", length, line);
-        line += length;
-        start = out->length;
+    return end ? (size_t)(out->data + out->length - end - 1) : out->length;
+}
+
+/* Continues the line with the words, and ends it. An empty line in them begins a paragraph. */
+static void fill(const struct help_page *page, const char *words, size_t indent)
+{
+    for (bool is_first = true; *words; is_first = false) {
+        size_t gap = strspn(words, " \n"), length = strcspn(words + gap, " \n");
+        bool begins_paragraph = strncmp(words, "\n\n", 2) == 0;
+
+        if (begins_paragraph || (!is_first && column_of(page) + 1 + length > page->width)) {
+            text_add(page->out, begins_paragraph ? "\n\n" : "\n");
+            text_add_spaces(page->out, indent);
+        } else if (!is_first) {
+            text_add_char(page->out, ' ');
+        }
+        text_add_bytes(page->out, words + gap, length);
+        words += gap + length;
     }
+    text_add_char(page->out, '\n');
+}
+
+/* Describes the name that the line holds: beside it, or below it if the name is too long. */
+static void fill_from(const struct help_page *page, size_t column, const char *words)
+{
+    if (column_of(page) + 2 > column)
+        text_add_char(page->out, '\n');
+    text_add_spaces(page->out, column - column_of(page));
+    fill(page, words, column);
+}
+
+static void describe_options(const struct help_page *page, const struct command *command)
+{
+    size_t column =
+        page->width >= OPTION_COLUMN + LEAST_ROOM ? OPTION_COLUMN : NARROW_OPTION_COLUMN;
+
+    for (struct topic_cursor cursor = {.command = command}; topic_next_option(&cursor);) {
+        const struct option_row *row = cursor.option.row;
+
+        if (cursor.heading)
+            text_printf(page->out, "\n%s:\n", cursor.heading);
+        if (row->letter)
+            text_printf(page->out, "  -%c, --%s", row->letter, row->name);
+        else
+            text_printf(page->out, "      --%s", row->name);
+        if (row->value)
+            text_printf(page->out, row->implied ? "[=%s]" : " %s", row->value);
+        fill_from(page, column, row->help);
+    }
+}
+
+/* The length of the first word of a shell's command, which quotes may hold together. */
+static size_t shell_word_length(const char *word)
+{
+    size_t length = 0;
+
+    for (char quote = 0; word[length] && (quote || word[length] != ' '); length++)
+        if (word[length] == quote)
+            quote = 0;
+        else if (!quote && strchr("'\"", word[length]))
+            quote = word[length];
+    return length;
+}
+
+/* Breaks a long command with backslashes, so that it can still be pasted. */
+static void add_command(const struct help_page *page, const char *words)
+{
+    text_add_char(page->out, ' ');
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = shell_word_length(words);
+        if (column_of(page) + 1 + length + (words[length] ? strlen(" \\") : 0) > page->width)
+            text_add(page->out, " \\\n   ");
+        text_printf(page->out, " %.*s", (int)length, words);
+    }
+}
+
+/* An example is a line with a command, and perhaps a remark after several spaces. */
+static void add_example(const struct help_page *page, char *line)
+{
+    char *command = line + strspn(line, " "), *gap = strstr(command, "  ");
+    const char *remark = gap ? gap + strspn(gap, " ") : NULL;
+    bool fits = strlen(line) + strlen("#") <= page->width;
+
+    if (remark)
+        *gap = '\0';
+    if (remark && !fits) {
+        text_add(page->out, "  # ");
+        fill(page, remark, strlen("  # "));
+    }
+    add_command(page, command);
+    if (remark && fits)
+        text_printf(page->out, "%*s# %s", (int)(remark - gap - 1), "", remark);
+    text_add_char(page->out, '\n');
+}
+
+static void add_examples(const struct help_page *page, const char *examples)
+{
+    struct text copy = {0};
+
+    text_add_terminated(&copy, examples);
+    text_add(page->out, "\nExamples:\n");
+    for (char *rest = copy.data, *line; (line = strsep(&rest, "\n")) && *line;)
+        add_example(page, line);
+    text_free(&copy);
+}
+
+static void describe_commands(const struct help_page *page)
+{
+    fill(page, "flyrec: " HELP_SUMMARY, 0);
+    text_add(page->out, "\nusage: ");
+    fill(page, "flyrec [trace] [OPTIONS] [--] PROGRAM...", COMMAND_COLUMN);
+    text_add(page->out, "       flyrec COMMAND [OPTIONS] ...\n\nCommands:\n");
+    for (const struct command *const *each = commands; *each; each++) {
+        text_printf(page->out, "  %s", (*each)->name);
+        fill_from(page, COMMAND_COLUMN, (*each)->purpose);
+    }
+    text_add_char(page->out, '\n');
+    fill(page, "flyrec help COMMAND describes each. These are the options of trace.", 0);
 }
 
 void help_describe(const struct command *command, struct text *out)
 {
+    struct printer screen = {.fd = STDOUT_FILENO, .width = isatty(STDOUT_FILENO) ? 0 : PLAIN_WIDTH};
+    struct help_page page = {.out = out, .width = min_u64(printer_width(&screen), WIDEST)};
+
     if (!command) {
-        text_add(out, "flyrec: " SUMMARY "\n\n"
-                      "usage: flyrec [trace] [OPTIONS] [--] PROGRAM...\n"
-                      "       flyrec COMMAND [OPTIONS] ...\n\nCommands:\n");
-        for (const struct command *const *each = commands; *each; each++)
-            text_printf(out, "  %-10s%s\n", (*each)->name, (*each)->purpose);
-        text_add(out, "\nSee flyrec COMMAND --help for each. Those of trace follow.\n");
+        describe_commands(&page);
         command = &trace_command;
     } else {
-        text_printf(out, "flyrec %s: %s\n\nusage: flyrec %s [OPTIONS] %s\n\n%s\n", command->name,
-                    command->purpose, command->name, command->operands, command->details);
+        struct text usage = {0};
+
+        text_printf(out, "flyrec %s: ", command->name);
+        fill(&page, command->purpose, 0);
+        text_printf(&usage, "usage: flyrec %s [OPTIONS]%s%s", command->name,
+                    *command->operands ? " " : "", command->operands);
+        text_add_char(out, '\n');
+        fill(&page, text_string(&usage), COMMAND_COLUMN);
+        text_free(&usage);
+        text_add_char(out, '\n');
+        fill(&page, command->details, 0);
     }
-    text_add(out, "\nOptions:\n");
-    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);)
-        describe_option(cursor.row, out);
-    text_printf(out, "\nExamples:\n%s", command->examples);
-}
-
-/* Escapes text for roff, so that no line is read as a macro and commands can be pasted. */
-static void add_roff(struct text *roff, const char *plain)
-{
-    for (const char *c = plain; *c; c++) {
-        if (*c == '.' && roff->data[roff->length - 1] == '\n')
-            text_add(roff, "\\&");
-        if (*c == '-')
-            text_add(roff, "\\-");
-        else if (*c == '\\')
-            text_add(roff, "\\e");
-        else if (*c == '\'')
-            text_add(roff, "\\(aq");
-        else
-            text_add_char(roff, *c);
-    }
-}
-
-/* Appends `around`, which is roff with one %s, with the escaped `plain` in place of the %s. */
-static void add_within(struct text *roff, const char *around, const char *plain)
-{
-    const char *place = strstr(around, "%s");
-
-    text_add_bytes(roff, around, (size_t)(place - around));
-    add_roff(roff, plain);
-    text_add(roff, place + 2);
-}
-
-static void write_options(const struct command *command, struct text *roff)
-{
-    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);) {
-        const struct option_row *row = cursor.row;
-
-        text_add(roff, ".TP\n");
-        if (row->letter)
-            text_printf(roff, "\\fB\\-%c\\fR, ", row->letter);
-        add_within(roff, "\\fB\\-\\-%s\\fR", row->name);
-        if (row->value)
-            add_within(roff, row->implied ? "[=\\fI%s\\fR]" : " \\fI%s\\fR", row->value);
-        add_within(roff, "\n%s\n", row->help);
-    }
-}
-
-static void write_overview(struct text *roff)
-{
-    text_add(roff, ".TH FLYREC 1 \"\" \"flyrec " FLYREC_VERSION "\"\n.nh\n.ad l\n"
-                   ".SH NAME\nflyrec \\- " SUMMARY "\n.SH SYNOPSIS\n"
-                   "\\fBflyrec\\fR [\\fBtrace\\fR] [OPTIONS] [\\-\\-] PROGRAM...\n.br\n"
-                   "\\fBflyrec\\fR COMMAND [OPTIONS] ...\n.SH DESCRIPTION\n"
-                   "flyrec shows each launch of an OpenCL or CUDA program with its values and its\n"
-                   "time on the device, keeps every event through a crash, and replays one launch\n"
-                   "as a test. Its traces are trace.dat files.\n.SH COMMANDS\n");
-    for (const struct command *const *each = commands; *each; each++) {
-        text_printf(roff, ".TP\n.BR flyrec\\-%s (1)\n", (*each)->name);
-        add_within(roff, "%s\n", (*each)->purpose);
-    }
-    text_add(roff, ".SH EXIT STATUS\n"
-                   "A command that runs a program passes on its status, or its fatal signal. 125\n"
-                   "means that flyrec failed, 126 that the program cannot be run, and 127 that it\n"
-                   "was not found. Elsewhere 1 is a finding, and 2 is bad usage or bad input.\n"
-                   ".SH ENVIRONMENT\n.TP\n.B FLYREC_DIR\nthe folder for arenas, in shared memory\n"
-                   ".TP\n.BR FLYREC_PAGER \", \" PAGER \", \" NO_COLOR\nfor output to a terminal\n"
-                   ".PP\nOptions that reach into the program have variables too; see\n"
-                   ".BR flyrec\\-env (1).\n");
-}
-
-void help_write_manual(const struct command *command, struct text *roff)
-{
-    if (!command) {
-        write_overview(roff);
-        command = &trace_command;
-    } else {
-        text_printf(roff, ".TH FLYREC\\-%s 1 \"\" \"flyrec " FLYREC_VERSION "\"\n.nh\n.ad l\n",
-                    command->name);
-        text_printf(roff, ".SH NAME\nflyrec\\-%s \\- ", command->name);
-        add_roff(roff, command->purpose);
-        text_printf(roff, "\n.SH SYNOPSIS\n\\fBflyrec %s\\fR [OPTIONS] ", command->name);
-        add_roff(roff, command->operands);
-        add_within(roff, "\n.SH DESCRIPTION\n%s\n.SH OPTIONS\n", command->details);
-        write_options(command, roff);
-    }
-    add_within(roff, ".SH EXAMPLES\n.EX\n%s.EE\n", command->examples);
-    text_add(roff, ".SH SEE ALSO\n.BR flyrec (1),\n.BR trace\\-cmd (1),\n.BR kernelshark (1)\n"
-                   ".PP\nThe whole manual is in share/doc/flyrec, beside these pages.\n");
+    describe_options(&page, command);
+    add_examples(&page, command->examples);
 }

@@ -5,7 +5,15 @@
 #include "tool/options/command.h"
 #include "util/text.h"
 
-/* If `command` is NULL, these two give the overview of all commands. */
+#define HELP_SUMMARY "strace and a flight recorder for accelerator programs"
+
+/* What flyrec prints when it is given no words: one screen for a new user. */
+void help_introduce(struct text *out);
+
+/*
+ * If `command` is NULL, these two give the overview of all commands. help_describe() fills the
+ * width of standard output, or 80 columns if that is no terminal.
+ */
 void help_describe(const struct command *command, struct text *out);
 void help_write_manual(const struct command *command, struct text *roff);
 

@@ -18,7 +18,7 @@ static int print_usage(void)
 {
     struct text out = {0};
 
-    help_describe(NULL, &out);
+    help_introduce(&out);
     write_all(STDERR_FILENO, out.data, out.length);
     text_free(&out);
     return EXIT_BAD_INPUT;
