@@ -138,7 +138,7 @@ static bool write_trace(struct trace_file *file, struct recovery_source *source)
     if (*source->spool && !recording_resume(recording, source->spool))
         say("the spool %s is gone, so only the events that are still in the arena are recovered",
             source->spool);
-    driver_traces_join(&source->drivers, file, false);
+    driver_traces_join(&source->drivers, file->recording.drain);
     /* The arena may be from before a reboot, so the time now says nothing about its events. */
     drain_end(recording->drain, source->arena == &source->mapped && !source->is_spool
                                     ? clock_ns(TRACE_CLOCK)

@@ -24,13 +24,16 @@ bool driver_traces_open(struct driver_traces *drivers, const char *names, struct
     return true;
 }
 
-void driver_traces_join(struct driver_traces *drivers, struct trace_file *file, bool from_now)
+void driver_traces_skip(struct driver_traces *drivers)
 {
-    if (!drivers->streams.load)
-        return;
-    if (from_now)
+    if (drivers->streams.load)
         kernel_streams_skip(&drivers->streams);
-    drain_add_kernel(file->recording.drain, &drivers->streams);
+}
+
+void driver_traces_join(struct driver_traces *drivers, struct drain *drain)
+{
+    if (drivers->streams.load)
+        drain_add_kernel(drain, &drivers->streams);
 }
 
 bool driver_traces_match_rule(const struct driver_traces *drivers, const char *rule)

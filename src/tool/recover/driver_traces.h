@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The kernel drivers' traces that --kernel-trace adds to a program's trace file. */
+/* The kernel drivers' traces that --kernel-trace adds to a trace file or a live view. */
 #pragma once
 
 #include "tool/recover/trace_file.h"
@@ -15,8 +15,11 @@ struct driver_traces {
 /* Opens the traces that `names` lists, unless it is NULL. The struct must not move afterwards. */
 bool driver_traces_open(struct driver_traces *drivers, const char *names, struct error *error);
 
-/* Adds their events to the file. `from_now` skips those that are already in their rings. */
-void driver_traces_join(struct driver_traces *drivers, struct trace_file *file, bool from_now);
+/* Leaves out the events that are already in their rings. */
+void driver_traces_skip(struct driver_traces *drivers);
+
+/* Adds their events to those of the drain. Only one drain can have them. */
+void driver_traces_join(struct driver_traces *drivers, struct drain *drain);
 
 /* Whether a rule of --level matches one of the traces. */
 bool driver_traces_match_rule(const struct driver_traces *drivers, const char *rule);

@@ -100,8 +100,37 @@ static bool make_arena(struct launch *launch, const struct settings *settings, e
                         needs_scoreboard(settings) ? scoreboard_file_bytes() : 0);
     if (!arena_create(&launch->arena, folder, &plan, error))
         return false;
-    identity_of_command(launch->arena.header, launch->path, launch->argv);
+    if (launch->path)
+        identity_of_command(launch->arena.header, launch->path, launch->argv);
     return true;
+}
+
+static volatile sig_atomic_t is_told_to_stop;
+
+static void note_stop_request(int signal)
+{
+    (void)signal;
+    is_told_to_stop = 1;
+}
+
+static int prepare_without_program(struct launch *launch, char **argv,
+                                   const struct settings *settings, enum on_full on_full)
+{
+    const struct sigaction stop = {.sa_handler = note_stop_request, .sa_flags = SA_RESTART};
+    struct error error;
+
+    *launch = (struct launch){.argv = argv};
+    if (!make_arena(launch, settings, on_full, &error)) {
+        say("%s", error.message);
+        return EXIT_FLYREC_FAILED;
+    }
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    if (!launch_is_under_nohup())
+        sigaction(SIGHUP, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return 0;
 }
 
 int launch_prepare(struct launch *launch, char **argv, const struct settings *settings,
@@ -110,6 +139,8 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
     int status = EXIT_FLYREC_FAILED;
     struct error error;
 
+    if (!argv[0])
+        return prepare_without_program(launch, argv, settings, on_full);
     *launch = (struct launch){.argv = argv, .path = executable_find(argv[0], &status, &error)};
     if (!launch->path || !make_arena(launch, settings, on_full, &error)) {
         say("%s", error.message);
@@ -140,9 +171,11 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
 
 void launch_cancel(struct launch *launch)
 {
-    signals_forget_child(launch->pid);
-    close(launch->control);
-    waitpid(launch->pid, NULL, 0);
+    if (launch->pid) {
+        signals_forget_child(launch->pid);
+        close(launch->control);
+        waitpid(launch->pid, NULL, 0);
+    }
     launch_close(launch, false);
 }
 
@@ -178,6 +211,9 @@ static void let_go_of_pipes(void)
 
 int launch_go(struct launch *launch)
 {
+    if (!launch->pid)
+        return 0;
+
     const char *obstacle = executable_obstacle(launch->path);
     int problem = 0;
 
@@ -253,6 +289,8 @@ bool launch_wait(struct launch *launch, uint64_t timeout_ns)
                 launch->ended ? min_u64(timeout_ns, ORPHAN_POLL_NS) : timeout_ns);
     launch->doorbell_seen = futex_read(&header->doorbell);
     arena_heartbeat(header);
+    if (!launch->pid)
+        return !is_told_to_stop;
     reap(launch);
     damage_mend_header(header, &launch->as_launched);
     return !launch->ended || follows_orphans(launch);
@@ -271,7 +309,8 @@ void launch_end(struct launch *launch, pid_t culprit, int signal)
 
 void launch_close(struct launch *launch, bool keep_arena)
 {
-    signals_finish();
+    if (launch->argv[0])
+        signals_finish();
     if (!keep_arena)
         unlink(launch->arena.path);
     scoreboard_close(launch->scoreboard);

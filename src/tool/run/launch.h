@@ -30,7 +30,8 @@ bool launch_is_under_nohup(void);
 
 /*
  * Creates the arena and the process, but does not run the program yet, so that the caller can still
- * fail. Returns 0, or says why not and returns the status to exit with.
+ * fail. Returns 0, or says why not and returns the status to exit with. If `argv` is empty, there
+ * is no process, `pid` is 0, and launch_wait() goes on until flyrec is told to stop.
  */
 int launch_prepare(struct launch *launch, char **argv, const struct settings *settings,
                    enum on_full on_full);

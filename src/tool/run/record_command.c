@@ -93,7 +93,9 @@ static int record(const struct run_options *options, struct attachment *attachme
         return output_failure_status(&file.recording.output);
     take_over_spool(&file.recording, &attachment->arena, &earlier);
     /* A resumed recording already has the older kernel events. */
-    driver_traces_join(drivers, &file, file.recording.drain->registry.last_kernel_id != 0);
+    if (file.recording.drain->registry.last_kernel_id)
+        driver_traces_skip(drivers);
+    driver_traces_join(drivers, file.recording.drain);
     if (!file.recording.problem) {
         attachment_begin(attachment, on_full, duration_ns, file.recording.spool.path);
         if (*earlier)
@@ -188,12 +190,8 @@ const struct command record_command = {
     .run = run,
     .runs_a_program = true,
     .options_size = sizeof(struct run_options),
-    .tables = {RUN_TABLES,
-               {record_rows},
-               {system_options, offsetof(struct run_options, system)},
-               {kernel_trace_option, offsetof(struct run_options, kernel_trace)}},
-    .operands = "[--] PROGRAM... | --pid PID",
-    .min_operands = 1,
+    .tables = {RUN_TABLES, {record_rows}, {system_options, offsetof(struct run_options, system)}},
+    .operands = "[--] PROGRAM... | --pid PID | --kernel-trace NAME",
     .max_operands = INT_MAX,
     .purpose = "run a program, and write its trace to a file",
     .details =
@@ -209,5 +207,6 @@ const struct command record_command = {
         "  flyrec record --pid 4242 --level dma=7 --duration 10s\n"
         "  flyrec record --sched ./app && flyrec stat   was its thread preempted or asleep?\n"
         "  flyrec record --kernel-trace dma ./app       with a kernel driver's events\n"
+        "  flyrec record --kernel-trace dma             the driver alone, until Ctrl-C\n"
         "  mpirun -n 4 flyrec record ./app              writes " JOB_TRACES "\n",
 };

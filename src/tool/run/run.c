@@ -91,7 +91,7 @@ static int start_trace(struct program_run *run)
         (struct cap){.bytes = run->config.trace_cap, .evicts = run->config.policy == POLICY_EVICT};
     snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
              recording->spool.path);
-    driver_traces_join(&run->drivers, &run->file, true);
+    driver_traces_join(&run->drivers, recording->drain);
     return 0;
 }
 
@@ -111,7 +111,9 @@ static int open_outputs(struct program_run *run)
 {
     const struct run_options *options = run->options;
 
-    file_uses_read(run->invocation->files, run->launch.path, "the program");
+    if (run->launch.path)
+        file_uses_read(run->invocation->files, run->launch.path, "the program");
+    driver_traces_skip(&run->drivers);
     run->screen.printer.fd = STDERR_FILENO;
     run->screen.image = run->log.image = options->elf_file ? &run->image : NULL;
     run->screen.arena = run->log.arena = run->launch.arena.header;
@@ -236,7 +238,7 @@ static bool conclude(struct program_run *run, const struct catalog *catalog,
     const struct live_session *session = &run->session;
     struct error error;
 
-    if (!run->launch.obstacle && (catalog->events || !session->stopped))
+    if (run->launch.pid && !run->launch.obstacle && (catalog->events || !session->stopped))
         diagnose_emptiness(catalog, run->launch.argv[0]);
     if (diagnose_capture(catalog, metadata))
         diagnose_selection(catalog, run->settings, catalog->launches + catalog->operators);
@@ -321,12 +323,16 @@ static bool finish(struct program_run *run)
 static bool trace_until_the_end(struct program_run *run)
 {
     start_views(run);
+    if (!run->launch.pid && !run->settings->duration_ns && !invocation_is_quiet(run->invocation))
+        say("%s %s; Ctrl-C stops", run->shows_screen ? "watching" : "recording",
+            run->options->kernel_trace);
     worker_give(run->workers[THREAD_RECEIVER], follow, &run->session);
     worker_wait(run->workers[THREAD_RECEIVER]);
 
     bool done = finish(run);
 
-    if (run->session.stopped && !invocation_is_quiet(run->invocation) && !run->launch.ended)
+    if (run->session.stopped && !invocation_is_quiet(run->invocation) && run->launch.pid &&
+        !run->launch.ended)
         say("stopped at %s; %s runs on%s", run->session.stopped, run->launch.argv[0],
             run->launch.scoreboard ? ", and no trigger watches it any more" : "");
     if (run->shows_screen)
@@ -375,7 +381,7 @@ static int launch_and_trace(struct program_run *run)
         launch_cancel(&run->launch);
         return status;
     }
-    while (!run->launch.ended && launch_wait(&run->launch, HOUSEKEEPING_NS))
+    while (run->launch.pid && !run->launch.ended && launch_wait(&run->launch, HOUSEKEEPING_NS))
         continue;
     launch_close(&run->launch, run->keeps_arena);
     return done ? launch_pass_on_status(&run->launch) : EXIT_FLYREC_FAILED;
@@ -395,9 +401,25 @@ int exec_unless_rank_selected(const char *ranks, char **program)
     return problem == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+/* Returns like prepare_text(). */
+static int check_without_program(const struct run_options *options)
+{
+    const struct invocation *invocation = &options->invocation;
+
+    if (!options->kernel_trace)
+        return bad_input("the program to run is missing; usage: flyrec %s [OPTIONS] %s",
+                         invocation->command->name, invocation->command->operands);
+    if (options->system.sched || options->ranks || invocation->settings.triggers ||
+        invocation->settings.hang_ns)
+        return bad_input("--sched, --rank, --on and --hang need a program to run");
+    return 0;
+}
+
 int run_program(const struct run_options *options, bool shows_screen, const char *trace_name)
 {
-    int status = exec_unless_rank_selected(options->ranks, options->invocation.operands);
+    int status = options->invocation.operand_count
+                     ? exec_unless_rank_selected(options->ranks, options->invocation.operands)
+                     : check_without_program(options);
 
     if (status)
         return status;
@@ -409,6 +431,7 @@ int run_program(const struct run_options *options, bool shows_screen, const char
     run->invocation = &options->invocation;
     run->settings = run->session.settings = &run->invocation->settings;
     run->session.launch = &run->launch;
+    run->session.drivers = &run->drivers;
     run->shows_screen = shows_screen;
     run->trace_name = trace_name;
     config_init(&run->config);

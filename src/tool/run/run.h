@@ -8,7 +8,7 @@
 struct run_options {
     struct invocation invocation;
     const char *ranks, *output_file, *log_file, *config_file, *elf_file;
-    const char *kernel_trace;     /* record's */
+    const char *kernel_trace;
     struct system_options system; /* record's */
     struct live_options {         /* trace's */
         struct listing_options listing;
@@ -25,10 +25,14 @@ extern const struct option_row run_options[];
     {trace_output_option}, RECORDING_TABLES, {trigger_options}, {run_options},             \
     {log_file_option, offsetof(struct run_options, log_file)},                             \
     {elf_file_option, offsetof(struct run_options, elf_file)},                             \
+    {kernel_trace_option, offsetof(struct run_options, kernel_trace)},                     \
     {rank_option, offsetof(struct run_options, ranks)}, {quiet_option}
 // clang-format on
 
-/* Runs the program, and returns the exit status. `trace_name` is NULL to write no trace. */
+/*
+ * Runs the program, and returns the exit status. `trace_name` is NULL to write no trace. With
+ * --kernel-trace there need not be a program.
+ */
 int run_program(const struct run_options *options, bool shows_screen, const char *trace_name);
 
 /*

@@ -86,6 +86,8 @@ const struct formats *session_start(struct live_session *session)
     receiver->drain =
         receiver->recording ? recording->drain : drain_create(&session->launch->arena);
     set_window(receiver->drain, session->settings);
+    if (!recording)
+        driver_traces_join(session->drivers, receiver->drain);
     if (session->launch->scoreboard) {
         session->watch = (struct trigger_watch){
             .triggers = {.settings = settings, .fire = on_firing, .context = session},
@@ -151,6 +153,9 @@ static const char *reason_to_stop(const struct live_session *session)
     if ((recording && cap_is_reached(&recording->cap, &recording->spool)) ||
         (session->log && session->log->is_full))
         return STOPPED_AT_CAP;
+    /* Without a program, nothing else would end a view whose reader has gone. */
+    if (!session->launch->pid && !recording && session->screen->printer.problem)
+        return "a failed write";
     return time_left(session) ? NULL : STOPPED_AT_WINDOW;
 }
 

@@ -4,7 +4,7 @@
 
 #include "tool/collect/receiver.h"
 #include "tool/collect/system/sources.h"
-#include "tool/recover/trace_file.h"
+#include "tool/recover/driver_traces.h"
 #include "tool/run/launch.h"
 #include "tool/run/live_view.h"
 #include "tool/run/watch.h"
@@ -15,6 +15,7 @@ struct live_session {
     struct launch *launch;
     struct trace_file *file; /* these three may be NULL */
     struct live_view *screen, *log;
+    struct driver_traces *drivers;
     struct system_sources system;
 
     struct receiver receiver; /* unused if only a trace file is written */

@@ -66,7 +66,6 @@ const struct command trace_command = {
                {colour_option},
                {trace_rows}},
     .operands = "[--] PROGRAM...",
-    .min_operands = 1,
     .max_operands = INT_MAX,
     .purpose = "run a program, and print what it asks of the device",
     .details =
@@ -76,5 +75,6 @@ const struct command trace_command = {
         "  flyrec ./app                               launches, with values before and after\n"
         "  flyrec -e all ./app                        every call too\n"
         "  flyrec --kernel 'gemm*' --launch 3 ./app   the third launch of each such kernel\n"
-        "  flyrec -c python3 train.py                 where the time went\n",
+        "  flyrec -c python3 train.py                 where the time went\n"
+        "  flyrec --kernel-trace dma                  a kernel driver's events, until Ctrl-C\n",
 };
