@@ -7,6 +7,7 @@
 const struct option_row listing_options[] = {
     {"names-only", FLAG_IN(struct listing_options, names_only), .help = "launches without their arguments"},
     {"time", 't', FLAG_IN(struct listing_options, times), .help = "the time of each line, and how long calls took"},
+    {"call-times", 'T', FLAG_IN(struct listing_options, call_times), .help = "the time that the host spent in each call"},
     {"source", FLAG_IN(struct listing_options, source), .help = "the file and line of each trace point"},
     {0}};
 

@@ -73,6 +73,13 @@ void end_record_at(struct listing *listing, const struct event *event, uint32_t 
 {
     const struct site *resolved = sites_resolve(&listing->reader->sites, site);
 
+    if (listing->timed) {
+        text_add(out_of(listing), " <");
+        text_add_duration(out_of(listing),
+                          listing->timed->exit->time - listing->timed->entry->time);
+        text_add_char(out_of(listing), '>');
+        listing->timed = NULL;
+    }
     site_add_line(out_of(listing), " at ", resolved);
     end_record(listing, event);
     site_add_stack(out_of(listing), INDENT, resolved);

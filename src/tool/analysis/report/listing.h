@@ -12,6 +12,7 @@ struct listing_options {
     bool brief;      /* of the calls, only those that failed or never returned */
     bool names_only; /* launches without their arguments */
     bool times;      /* each record's time, and each call's duration */
+    bool call_times; /* each call's duration, on its launch or transfer if it has no line itself */
     bool source;     /* the file and line of each trace point */
 };
 
@@ -22,6 +23,7 @@ struct listing {
     struct display display;
     uint64_t last_note;            /* when the last launch that was noted as overdue began */
     struct page_owner first_owner; /* the first thread listed; its records name no thread */
+    const struct operation *timed; /* the call whose duration the next record is to show */
     struct operator_call operator_call;
     struct map buffer_types; /* the element type that a kernel last gave each buffer */
     struct text message;     /* scratch */

@@ -51,11 +51,8 @@ static void list_call(struct listing *listing, const struct operation *operation
         render_field(out, exit, result ? result : &exit->format->fields[0]);
         render_fields(out, exit, result ? 2 : 1, entry);
     }
-    if (listing->options.times && entry && exit) {
-        text_add(out, " <");
-        text_add_duration(out, exit->time - entry->time);
-        text_add_char(out, '>');
-    }
+    if (listing->options.times && entry && exit)
+        listing->timed = operation;
     end_record_at(listing, first, site);
 }
 
@@ -385,6 +382,8 @@ void list_operation(struct listing *listing, const struct operation *operation)
             catalog_settings_of(listing->display.catalog, operation->command);
     if (operation_is_operator(operation))
         list_operator(listing, operation);
+    if (listing->options.call_times && operation->entry && operation->exit)
+        listing->timed = operation;
     if (shows_call(listing, operation))
         list_call(listing, operation, site_on_call(operation));
     if (operation->complete && !operation->command)
@@ -403,5 +402,6 @@ void list_operation(struct listing *listing, const struct operation *operation)
         else if (!event->format->function)
             list_event(listing, event);
     }
+    listing->timed = NULL;
     printer_pause(listing->printer);
 }
