@@ -15,6 +15,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "flyrec-tidy"
 KEPT_SECONDS = 30 * 24 * 3600
@@ -24,13 +25,33 @@ HEAP = (f"glibc.malloc.hugetlb=1:glibc.malloc.top_pad={64 << 20}"
         f":glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={1 << 30}")
 
 
+def identity_of(path):
+    """It differs after any write to the file, even one that puts the old text back."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
 @functools.cache
-def hash_of(path):
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def read(path):
+    """The file's identity and its hash. The identity is taken first, so that no write is missed."""
+    return identity_of(path), hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+class Stamp(NamedTuple):
+    path: Path  # exists if this input has passed
+    inputs: list
+
+    def note_a_pass(self):
+        # If a file was written since it was hashed, clang-tidy may have seen another text.
+        if all(identity_of(path) == read(path)[0] for path in self.inputs):
+            self.path.touch()
 
 
 def stamp_of(version, entry):
-    """The file that exists if this input has passed, or None if the input is not known."""
+    """None if the input is not known."""
     if not entry:
         return None
     words = shlex.split(entry["command"])
@@ -42,9 +63,10 @@ def stamp_of(version, entry):
     _target, *names = shlex.split(rule.stdout.replace("\\\n", " "))
     inputs = [Path(entry["directory"], name) for name in names]
     inputs += [path for up in Path(entry["file"]).parents for path in up.glob(".clang-tidy")]
-    text = "\n".join([version, *words, *(f"{path} {hash_of(path)}" for path in inputs)])
+    text = "\n".join([version, *words, *(f"{path} {read(path)[1]}" for path in inputs)])
     # Checkouts in other folders share their results.
-    return PASSED / hashlib.sha256(text.replace(os.getcwd(), "").encode()).hexdigest()
+    name = hashlib.sha256(text.replace(os.getcwd(), "").encode()).hexdigest()
+    return Stamp(PASSED / name, inputs)
 
 
 def check(database, stamps, files):
@@ -54,7 +76,7 @@ def check(database, stamps, files):
     print(re.sub(r"(?m)^.* generated\.\n", "", done.stdout), end="", flush=True)
     if done.returncode == 0:
         for stamp in filter(None, map(stamps.get, files)):
-            stamp.touch()
+            stamp.note_a_pass()
     return done.returncode == 0
 
 
@@ -74,7 +96,7 @@ def main(build, *files):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         known = [entries.get(os.path.abspath(file)) for file in files]
         stamps = dict(zip(files, pool.map(functools.partial(stamp_of, version), known)))
-        new = [file for file, stamp in stamps.items() if not (stamp and stamp.exists())]
+        new = [file for file, stamp in stamps.items() if not (stamp and stamp.path.exists())]
         # The largest come first, so that all cores are busy to the end.
         new.sort(key=os.path.getsize, reverse=True)
         batches = [new[i:i + FILES_A_PROCESS] for i in range(0, len(new), FILES_A_PROCESS)]

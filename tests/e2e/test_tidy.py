@@ -1,27 +1,37 @@
-"""The linter's cache never hides a finding."""
+"""tests/tidy.py remembers only texts that clang-tidy has seen. A script stands in for that."""
 import json
-import subprocess
+import os
 import sys
 from pathlib import Path
 
-TIDY = Path(__file__).parents[1] / "tidy.py"
+import pytest
+
+from support import SOURCE, run
 
 
-def test_a_change_of_any_input_is_checked_again(tmp_path, monkeypatch):
-    def tidy(check="clang-analyzer-core.DivideZero", header="#define DIVISOR (2 - LESS)\n", less=0):
-        Path(".clang-tidy").write_text(f"Checks: '-*,{check}'\nWarningsAsErrors: '*'\n")
-        Path("a.h").write_text(header)
-        Path("compile_commands.json").write_text(json.dumps([
-            {"directory": str(tmp_path), "file": str(tmp_path / "a.c"),
-             "command": f"cc -DLESS={less} -o a.o -c a.c"}]))
-        done = subprocess.run([sys.executable, TIDY, ".", "a.c"], capture_output=True, text=True)
-        return done.returncode, "checked 1 of 1" in done.stdout
+@pytest.fixture
+def check(tmp_path):
+    def check(meanwhile="true"):
+        Path("clang-tidy").write_text(f'#!/bin/sh\n[ "$1" = --version ] || {{ {meanwhile}; }}\n')
+        Path("clang-tidy").chmod(0o755)
+        output = run(sys.executable, "-B", SOURCE / "tests/tidy.py", ".", "a.c",
+                     env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "XDG_CACHE_HOME": tmp_path})
+        return int(output.stdout.split()[2])
 
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    Path("a.c").write_text('#include "a.h"\nint half(int x, int unused) { return x / DIVISOR; }\n')
-    assert tidy() == (0, True)
-    assert tidy() == (0, False)
-    assert tidy(header="#define DIVISOR 0\n") == (1, True)
-    assert tidy(header="#define DIVISOR 0\n") == (1, True)
-    assert tidy(less=2) == (1, True)
-    assert tidy(check="misc-unused-parameters") == (1, True)
+    Path("a.c").write_text('#include "a.h"\n')
+    Path("a.h").write_text("int first;\n")
+    Path("compile_commands.json").write_text(json.dumps(
+        [{"directory": str(tmp_path), "file": str(tmp_path / "a.c"), "command": "cc -o a.o a.c"}]))
+    return check
+
+
+def test_a_file_is_checked_again_only_when_its_input_changes(check):
+    assert [check(), check()] == [1, 0]
+    Path("a.h").write_text("int other;\n")
+    assert [check(), check()] == [1, 0]
+
+
+def test_an_edit_during_the_run_is_no_pass_for_the_text_before_it(check):
+    assert check(meanwhile="echo 'int other;' >a.h; echo 'int first;' >a.h") == 1
+    assert Path("a.h").read_text() == "int first;\n"
+    assert [check(), check()] == [1, 0]
