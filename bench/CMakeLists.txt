@@ -1,7 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(bench bench.c capture.c check.c cuda.c device.c explain.c export.c incidents.c job.c
-               opencl.c probes.c recorder.c run.c scale.c sites.c tensors.c times.c tracedat.c)
+add_executable(bench apps.c bench.c capture.c check.c cuda.c device.c explain.c export.c incidents.c job.c
+               opencl.c probes.c recorder.c rounds.c run.c scale.c sites.c tensors.c times.c tracedat.c)
 target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
                            FLYREC_PRELOAD="$<TARGET_FILE:flyrec-preload>"
                            BENCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
@@ -38,6 +38,15 @@ add_executable(dat_maker dat_maker.c)
 target_link_libraries(dat_maker PRIVATE flyrec-tracedat)
 add_executable(dat_repeater dat_repeater.c)
 target_link_libraries(dat_repeater PRIVATE flyrec-core)
+
+# The same loops with the header and the library of release 0.1.0, if ./dev bench has built that.
+set(baseline "${PROJECT_BINARY_DIR}/baseline")
+if(EXISTS "${baseline}/lib/libflyrec.so")
+  add_executable(baseline_points points.c)
+  set_target_properties(baseline_points PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(baseline_points PRIVATE "${baseline}/source/include")
+  target_link_libraries(baseline_points PRIVATE "${baseline}/lib/libflyrec.so" Threads::Threads)
+endif()
 
 if(FLYREC_BENCH_LTTNG)
   add_executable(lttng_points points.c)

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Capture and --hash, beside reading a buffer back, and beside record; and replay. */
-#include "bench.h"
+#include "rounds.h"
 
 #define ROUNDS 5
-#define PAIRS 21
 #define MEBIBYTES "1024"
 #define COUNT_FILES "du -sB1 \"$1\" && find \"$1\" -type f | wc -l"
 enum {
@@ -31,34 +30,22 @@ static void remove_folder(void)
 
 static void measure_unselected(void)
 {
-    double ratio[PAIRS], again[PAIRS];
+    struct contender table[] = {
+        {RECORD("-q"), .program = WORDS(workload, "launch", "50000")},
+        {.tool = WORDS(flyrec, "capture", "-q", "-o", trace, "--launch", "1")},
+        {RECORD("-q")},
+    };
+    const struct series *recorded = table[0].printed;
 
-    for (int i = 0; i < PAIRS; i++) {
-        const char *record[] = {flyrec,   "record", "-q",    "-o", trace,
-                                workload, "launch", "50000", NULL};
-
-        unlink(trace);
-        remove_folder();
-
-        double recorded = run_words(record, false).numbers[0];
-
-        ratio[i] = run_words((const char *[]){flyrec, "capture", "-q", "-o", folder, "--launch",
-                                              "1", workload, "launch", "50000", NULL},
-                             false)
-                       .numbers[0] /
-                   recorded;
-        unlink(trace);
-        again[i] = run_words(record, false).numbers[0] / recorded;
-    }
+    run_rounds(table, LENGTH(table), 21);
     printf("not selected     a launch under capture takes %.2fx of one under record (required 1); "
            "record again %.2fx\n",
-           median(ratio), median(again));
+           middle(over(table[1].printed[0], *recorded)),
+           middle(over(table[2].printed[0], *recorded)));
 }
 
 static void measure_size(void)
 {
-    const char *peer = getenv("FLYREC_BENCH_PEER");
-
     remove_folder();
 
     struct outcome ours =

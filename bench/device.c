@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Trace points in a kernel, beside the same kernel without them, and with the device's printf. */
-#include "bench.h"
+#include "rounds.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -11,23 +11,8 @@
 #define WORK_PASSES "20"
 #define STREAMED_LAUNCHES 3000
 #define BUFFERED_LAUNCHES 100
-#define TEXT(number) QUOTED(number)
-#define QUOTED(number) #number
 
 static const char kernel[] = BENCH_FOLDER "/kernel";
-
-/* `mode` is NULL for a run without flyrec. Returns nanoseconds for each work-item. */
-static double time_kernel(const char *mode, const char *form, const char *passes)
-{
-    const char *words[] = {flyrec,         "record",       "-q",
-                           "-o",           trace,          "--mode",
-                           mode,           "/usr/bin/env", "PAUSE_US=30000",
-                           kernel,         form,           TEXT(ITEMS),
-                           TEXT(LAUNCHES), passes,         NULL};
-
-    unlink(trace);
-    return run_words(words + (mode ? 0 : 7), false).numbers[0] / ITEMS;
-}
 
 /* Of the last trace. */
 static double count_kept(double written)
@@ -38,54 +23,72 @@ static double count_kept(double written)
     return written - run_words(words, false).numbers[0];
 }
 
+enum form {
+    BARE,
+    COMPILED_OUT,
+    PRINTED,
+    CRIT,
+    TRACE,
+    FORMS
+};
+
+#define KERNEL(form, passes) \
+    WORDS("env", "PAUSE_US=30000", kernel, form, TEXT(ITEMS), TEXT(LAUNCHES), passes)
+
+/* Gives the nanoseconds for each work-item. */
+static void time_forms(const char *passes, struct series times[static FORMS])
+{
+    const char *const *point = KERNEL("point", passes);
+    struct contender table[] = {
+        [BARE] = {.program = KERNEL("bare", passes)},
+        [COMPILED_OUT] = {.program = point},
+        [PRINTED] = {.program = KERNEL("printf", passes)},
+        [CRIT] = {RECORD("-q", "--mode", "CRIT"), .program = point},
+        [TRACE] = {RECORD("-q", "--mode", "TRACE"), .program = point},
+    };
+
+    run_rounds(table, FORMS, ROUNDS);
+    for (size_t i = 0; i < FORMS; i++)
+        times[i] = scaled(table[i].printed[0], 1.0 / ITEMS);
+}
+
 /* What a point adds is less than such a kernel's noise, so these are ratios. */
 static void measure_working_kernel(void)
 {
-    double bare[ROUNDS], off[ROUNDS], crit[ROUNDS], on[ROUNDS], printed[ROUNDS];
+    struct series ns[FORMS];
 
-    for (int i = 0; i < ROUNDS; i++) {
-        bare[i] = time_kernel(NULL, "bare", WORK_PASSES);
-        off[i] = time_kernel(NULL, "point", WORK_PASSES) / bare[i];
-        printed[i] = time_kernel(NULL, "printf", WORK_PASSES) / bare[i];
-        crit[i] = time_kernel("CRIT", "point", WORK_PASSES) / bare[i];
-        on[i] = time_kernel("TRACE", "point", WORK_PASSES) / bare[i];
-    }
+    time_forms(WORK_PASSES, ns);
     printf(
         "working kernel   a work-item takes %.1f ns; compiled out %.2fx, CRIT %.2fx, TRACE %.2fx, "
         "printf %.2fx\n",
-        median(bare), median(off), median(crit), median(on), median(printed));
+        middle(ns[BARE]), middle(over(ns[COMPILED_OUT], ns[BARE])),
+        middle(over(ns[CRIT], ns[BARE])), middle(over(ns[TRACE], ns[BARE])),
+        middle(over(ns[PRINTED], ns[BARE])));
 }
 
 static void measure_empty_kernel(void)
 {
-    const char *passes = "0";
-    double bare[ROUNDS], off[ROUNDS], crit[ROUNDS], on[ROUNDS], printed[ROUNDS], cheaper[ROUNDS],
-        kept[ROUNDS];
+    struct series ns[FORMS];
 
-    for (int i = 0; i < ROUNDS; i++) {
-        bare[i] = time_kernel(NULL, "bare", passes);
-        off[i] = time_kernel(NULL, "point", passes) / bare[i];
-        printed[i] = time_kernel(NULL, "printf", passes) - bare[i];
-        crit[i] = time_kernel("CRIT", "point", passes) - bare[i];
-        on[i] = time_kernel("TRACE", "point", passes) - bare[i];
-        kept[i] = count_kept(ITEMS * LAUNCHES) / (ITEMS * LAUNCHES);
-        cheaper[i] = printed[i] / on[i];
-    }
+    time_forms("0", ns);
+    run_quietly(WORDS(flyrec, "record", "-q", "-o", trace, "--mode", "TRACE", "env",
+                      "PAUSE_US=30000", kernel, "point", TEXT(ITEMS), TEXT(LAUNCHES), "0"));
+
+    struct series traced = minus(ns[TRACE], ns[BARE]), printed = minus(ns[PRINTED], ns[BARE]);
+
     printf("kernel           a work-item takes %.2f ns; compiled out %.2fx; added by CRIT %.2f ns, "
            "by TRACE %.1f ns (%.0f%% kept),\n                 by printf %.0f ns = %.1f times that "
            "(required 10)\n",
-           median(bare), median(off), median(crit), median(on), 100 * median(kept), median(printed),
-           median(cheaper));
+           middle(ns[BARE]), middle(over(ns[COMPILED_OUT], ns[BARE])),
+           middle(minus(ns[CRIT], ns[BARE])), middle(traced),
+           100 * count_kept(ITEMS * LAUNCHES) / (ITEMS * LAUNCHES), middle(printed),
+           middle(over(printed, traced)));
 }
 
 static void measure_flood(const char *sub_mode, const char *launches)
 {
-    const char *words[] = {"/bin/sh",    "-c",        "exec \"$@\" 2>/dev/null",
-                           "sh",         flyrec,      "record",
-                           "-q",         "-o",        trace,
-                           "--sub-mode", sub_mode,    kernel,
-                           "point",      TEXT(ITEMS), launches,
-                           "0",          NULL};
+    const char *const *words = WORDS(flyrec, "record", "-q", "-o", trace, "--sub-mode", sub_mode,
+                                     kernel, "point", TEXT(ITEMS), launches, "0");
     const double written = ITEMS * strtod(launches, NULL);
     double rates[ROUNDS], shares[ROUNDS], kept = 0;
     struct stat file = {0};
@@ -93,7 +96,7 @@ static void measure_flood(const char *sub_mode, const char *launches)
     for (int i = 0; i < ROUNDS; i++) {
         unlink(trace);
 
-        double seconds = run_words(words, false).seconds;
+        double seconds = run_quietly(words).seconds;
 
         kept = count_kept(written);
         rates[i] = kept / seconds / 1e6;

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# lttng.sh none|snapshot|stream PROGRAM...: runs the program in such an LTTng session.
-# For a stream it prints the nanoseconds until tracing had stopped, the trace's bytes, and its events.
+# lttng.sh none|snapshot|stream FOLDER PROGRAM...: runs the program in such an LTTng session, whose
+# trace goes to FOLDER. With a session, it then prints the nanoseconds until tracing had stopped.
 set -euo pipefail
 
-kind=$1
-shift
+kind=$1 folder=$2
+shift 2
 [[ $kind != none ]] || exec "$@"
 
 LTTNG_HOME=$(mktemp -d)
@@ -34,10 +34,10 @@ if ! control list 2>/dev/null; then
 fi
 
 if [[ $kind == snapshot ]]; then
-    control create "$session" --snapshot --output "$LTTNG_HOME/trace"
+    control create "$session" --snapshot --output "$folder"
     control enable-channel --userspace bench
 else
-    control create "$session" --output "$LTTNG_HOME/trace"
+    control create "$session" --output "$folder"
     # With its default buffers it drops events.
     control enable-channel --userspace --subbuf-size 4M --num-subbuf 8 --blocking-timeout inf bench
 fi
@@ -46,11 +46,7 @@ control start
 
 start=$(date +%s%N)
 "$@"
-if [[ $kind == stream ]]; then
-    # Its last buffers are not timed: to wait for them, it sleeps in steps of 200 ms.
-    control stop --no-wait
-    echo $(($(date +%s%N) - start))
-    control stop 2>/dev/null || true
-    du -sb "$LTTNG_HOME/trace" | cut -f1
-    babeltrace2 "$LTTNG_HOME/trace" -c sink.utils.counter -p step=+0 | awk '/Event messages/ {print $1}'
-fi
+# Its last buffers are not timed: to wait for them, it sleeps in steps of 200 ms.
+control stop --no-wait
+echo $(($(date +%s%N) - start))
+control stop 2>/dev/null || true

@@ -3,7 +3,8 @@
  * The measured trace points, of libflyrec or, with WITH_LTTNG, of LTTng-UST.
  *
  * points numbers|mixed THREADS prints the nanoseconds of CPU time that a point, a clock_gettime and
- * a reading of the processor's counter take. points stream COUNT prints those of real time.
+ * a reading of the processor's counter take. points stream|strings|clock COUNT runs one loop
+ * alone, and prints the nanoseconds of real time that a pass took.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -110,17 +111,24 @@ static void *measure(void *sums)
 
 int main(int argc, char **argv)
 {
+    static const struct {
+        const char *name;
+        loop *run;
+    } alone[] = {{"stream", scattered_numbers}, {"strings", mixed}, {"clock", read_clock}};
     long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
     pthread_t threads[MAX_THREADS];
     double sums[MAX_THREADS][3] = {0};
 
     OPEN();
-    if (count > 0 && strcmp(argv[1], "stream") == 0) {
-        printf("%.3f\n", time_each(scattered_numbers, (uint64_t)count, CLOCK_MONOTONIC));
-        return 0;
+    for (size_t i = 0; count > 0 && i < sizeof alone / sizeof alone[0]; i++) {
+        if (strcmp(argv[1], alone[i].name) == 0) {
+            printf("%.3f\n", time_each(alone[i].run, (uint64_t)count, CLOCK_MONOTONIC));
+            return 0;
+        }
     }
     if (count < 1 || count > MAX_THREADS) {
-        fputs("usage: points numbers|mixed THREADS, or points stream COUNT\n", stderr);
+        fputs("usage: points numbers|mixed THREADS, or points stream|strings|clock COUNT\n",
+              stderr);
         return 2;
     }
     measured = strcmp(argv[1], "mixed") == 0 ? mixed : numbers;

@@ -1,54 +1,38 @@
 // SPDX-License-Identifier: MIT
 /* libflyrec's trace points, beside the bare clock and LTTng-UST. */
-#include "bench.h"
+#include "rounds.h"
 
-#include <sys/stat.h>
-
-#define ROUNDS 11
-#define STREAM_ROUNDS 5
 #define STREAMED 20000000
-#define TEXT(number) TEXT_OF(number)
-#define TEXT_OF(number) #number
-
-/* The lines that `points` prints. */
-enum {
-    POINT_NS,
-    CLOCK_NS,
-    COUNTER_NS,
-};
-
-/* Those that `lttng.sh stream` adds. */
-enum {
-    LTTNG_NS = POINT_NS + 1,
-    LTTNG_BYTES,
-    LTTNG_EVENTS,
-};
+#define STRINGS 10000000
 
 static const char points[] = BENCH_FOLDER "/points";
+static const char baseline_points[] = BENCH_FOLDER "/baseline_points";
 static const char lttng_points[] = BENCH_FOLDER "/lttng_points";
 static const char lttng[] = BENCH_SOURCE "/lttng.sh";
+
+#define LTTNG(session, ...)                                             \
+    .program = WORDS(lttng, session, trace, lttng_points, __VA_ARGS__), \
+    .is_absent = !exists(lttng_points)
 
 static void compare(const char *title, const char *setting, const char *loop, const char *session,
                     const char *threads, const char *target)
 {
-    const char *ours[] = {"/usr/bin/env", setting, points, loop, threads, NULL};
-    const char *theirs[] = {lttng, session, lttng_points, loop, threads, NULL};
-    double point[ROUNDS], clock[ROUNDS], counter[ROUNDS], ratio[ROUNDS], peer[ROUNDS] = {0};
+    enum {
+        POINT_NS,
+        CLOCK_NS,
+        COUNTER_NS
+    };
+    struct contender table[] = {{.program = WORDS("env", setting, points, loop, threads)},
+                                {LTTNG(session, loop, threads)}};
+    const struct series *own = table[0].printed;
 
-    for (int i = 0; i < ROUNDS; i++) {
-        struct outcome outcome = run_words(ours, false);
-
-        point[i] = outcome.numbers[POINT_NS];
-        clock[i] = outcome.numbers[CLOCK_NS];
-        counter[i] = outcome.numbers[COUNTER_NS];
-        ratio[i] = point[i] / clock[i];
-        if (session)
-            peer[i] = run_words(theirs, false).numbers[POINT_NS];
-    }
+    table[1].is_absent |= !session;
+    run_rounds(table, LENGTH(table), 11);
     printf("%-19s %5.2f ns = %.2f clock_gettime calls of %.1f ns (%s); bare counter %.1f ns", title,
-           median(point), median(ratio), median(clock), target, median(counter));
-    if (session)
-        printf("; LTTng %.2f ns", median(peer));
+           middle(own[POINT_NS]), middle(over(own[POINT_NS], own[CLOCK_NS])), middle(own[CLOCK_NS]),
+           target, middle(own[COUNTER_NS]));
+    if (!table[1].is_absent)
+        printf("; LTTng %.2f ns", middle(table[1].printed[POINT_NS]));
     putchar('\n');
 }
 
@@ -60,47 +44,63 @@ void measure_event(void)
     compare("ordered, 2 threads", ordered, "numbers", "snapshot", "2", target);
     compare("fast clock", "FLYREC_CLOCK=fast", "numbers", NULL, "1", "required 0.6, aim 0.42");
     compare("disabled", "FLYREC_LEVEL=off", "numbers", "none", "1", "required 1 ns");
-    compare("string and double", ordered, "mixed", "snapshot", "1", "no target");
+    compare("string and double", ordered, "mixed", "snapshot", "1", "required 1.8, aim 1.4");
 }
 
-/* Fails unless the trace has every event. */
-static void count_back(void)
+void measure_string(void)
 {
-    const char *script = "\"$0\" stat --json \"$1\" | grep '\"lost\": 0,' | "
-                         "grep -q '\"count\": " TEXT(STREAMED) "}'";
+    struct contender table[] = {
+        {.name = "floor: clock reads", .program = WORDS(points, "clock", TEXT(STRINGS))},
+        {.name = "libflyrec", .program = WORDS(points, "strings", TEXT(STRINGS))},
+        {.name = "0.1.0",
+         .program = WORDS(baseline_points, "strings", TEXT(STRINGS)),
+         .is_absent = !exists(baseline_points)},
+        {.name = "LTTng",
+         LTTNG("snapshot", "strings", TEXT(STRINGS)),
+         .times_itself = true,
+         .most_rounds = 3},
+    };
 
-    run_words((const char *[]){"/bin/sh", "-c", script, flyrec, trace, NULL}, false);
+    run_rounds(table, LENGTH(table), 9);
+    print_table("10 million trace points with a string and a double, into a ring", table,
+                LENGTH(table), "event", STRINGS);
+    print_figure("a point takes", over(table[1].seconds, table[0].seconds), " clock reads",
+                 "required 1.8, aim 1.4");
 }
 
 void measure_stream(void)
 {
-    const char *ours[] = {flyrec, "record", "-q",           "-o", trace,
-                          points, "stream", TEXT(STREAMED), NULL};
-    const char *theirs[] = {lttng, "stream", lttng_points, "stream", TEXT(STREAMED), NULL};
-    double rate[STREAM_ROUNDS], peer_rate[STREAM_ROUNDS], ratio[STREAM_ROUNDS];
-    double bytes[STREAM_ROUNDS], peer_bytes[STREAM_ROUNDS], inside[STREAM_ROUNDS];
-    struct stat file;
+    enum {
+        RING,
+        RECORDED,
+        OLD,
+        THEIRS
+    };
+    static const char ours_has_all[] = "\"$0\" stat --json \"$1\" | grep '\"lost\": 0,' | "
+                                       "grep -q '\"count\": " TEXT(STREAMED) "}'";
+    static const char theirs_has_all[] = "babeltrace2 \"$0\" -c sink.utils.counter -p step=+0 | "
+                                         "grep -q ' " TEXT(STREAMED) " Event messages'";
+    struct contender table[] = {
+        [RING] = {.name = "floor: into a ring", .program = WORDS(points, "stream", TEXT(STREAMED))},
+        [RECORDED] = {.name = "record",
+                      RECORD("-q"),
+                      .check = WORDS("sh", "-c", ours_has_all, flyrec, trace)},
+        [OLD] = {.name = "0.1.0",
+                 .tool = WORDS(baseline, "record", "-q", "-o", trace),
+                 .program = WORDS(baseline_points, "stream", TEXT(STREAMED)),
+                 .is_absent = !exists(baseline_points)},
+        [THEIRS] = {.name = "LTTng",
+                    LTTNG("stream", "stream", TEXT(STREAMED)),
+                    .times_itself = true,
+                    .check = WORDS("sh", "-c", theirs_has_all, trace)},
+    };
 
-    for (int i = 0; i < STREAM_ROUNDS; i++) {
-        unlink(trace);
-        struct outcome own = run_words(ours, false);
-
-        rate[i] = STREAMED / own.seconds / 1e6;
-        bytes[i] = stat(trace, &file) == 0 ? (double)file.st_size / STREAMED : -1;
-        count_back();
-
-        struct outcome peer = run_words(theirs, false);
-
-        if (peer.numbers[LTTNG_EVENTS] != STREAMED)
-            printf("LTTng's trace has %.0f events of %d\n", peer.numbers[LTTNG_EVENTS], STREAMED);
-        peer_rate[i] = STREAMED / peer.numbers[LTTNG_NS] * 1e3;
-        peer_bytes[i] = peer.numbers[LTTNG_BYTES] / STREAMED;
-        ratio[i] = rate[i] / peer_rate[i];
-        inside[i] = peer.numbers[POINT_NS] / own.numbers[POINT_NS];
-    }
-    printf("streaming           %.1f M/s = %.2fx LTTng's %.1f M/s (required 1.2, aim 2); inside "
-           "the program, %.2fx\n",
-           median(rate), median(ratio), median(peer_rate), median(inside));
-    printf("on disk             %.2f bytes an event (required 13, aim 6); LTTng %.1f\n",
-           median(bytes), median(peer_bytes));
+    run_rounds(table, LENGTH(table), 5);
+    print_table("20 million trace points, into a file", table, LENGTH(table), "event", STREAMED);
+    print_figure("record:", over(table[THEIRS].seconds, table[RECORDED].seconds),
+                 " times as fast as LTTng", "required 2, aim 3");
+    print_figure("0.1.0:", over(table[THEIRS].seconds, table[OLD].seconds),
+                 " times as fast as LTTng", NULL);
+    print_figure("the file:", scaled(table[RECORDED].bytes, 1.0 / STREAMED), " bytes an event",
+                 "required 13, aim 6");
 }

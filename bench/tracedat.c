@@ -25,19 +25,19 @@ static void count_lines(const char *word, const char *own_lines)
 static void compare_reports(const char *title, const char *word, const char *own_lines,
                             const char *target)
 {
-    double own[ROUNDS], peer[ROUNDS], ratio[ROUNDS], bare[ROUNDS], json[ROUNDS];
+    double own[ROUNDS], theirs[ROUNDS], ratio[ROUNDS], bare[ROUNDS], json[ROUNDS];
 
     count_lines(word, own_lines);
     for (int i = 0; i < ROUNDS; i++) {
         own[i] = RUN(true, flyrec, "report", trace).seconds;
-        peer[i] = RUN(true, "/usr/bin/env", "trace-cmd", "report", trace).seconds;
+        theirs[i] = RUN(true, "/usr/bin/env", "trace-cmd", "report", trace).seconds;
         bare[i] = RUN(true, flyrec, "info", trace).seconds;
         json[i] = RUN(true, flyrec, "report", "--json", trace).seconds;
-        ratio[i] = peer[i] / own[i];
+        ratio[i] = theirs[i] / own[i];
     }
     printf("%-19s %5.2f s = %.1fx as fast as trace-cmd's %.2f s (%s); decoding alone %.2f s; JSON "
            "%.2f s\n",
-           title, median(own), median(ratio), median(peer), target, median(bare), median(json));
+           title, median(own), median(ratio), median(theirs), target, median(bare), median(json));
 }
 
 static void record(const char *program, const char *loop, const char *count)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The measured loops: workload clock|argument|query|refused|launch|sites|profiled|read|idle COUNT
- * prints the nanoseconds that one pass took. It knows nothing of flyrec.
+ * prints the nanoseconds that one pass took. It knows nothing of flyrec. A further number makes
+ * each launch of "launch" spin for that many nanoseconds first.
  *
  * workload noise|ramp MEBIBYTES [read] prints the seconds of one launch on such a buffer, when that
  * began, the seconds of digesting it twice with XXH3 and with SHA-256, and the peak of memory in
@@ -29,6 +30,7 @@
 static cl_command_queue queue;
 static cl_kernel kernel;
 static cl_mem buffer;
+static double spin_ns;
 
 static double now(void)
 {
@@ -98,9 +100,19 @@ static void enqueue(cl_int i, cl_event *event)
     clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, event);
 }
 
+static void spin(void)
+{
+    double end = now() + spin_ns;
+
+    while (now() < end) {
+    }
+}
+
 static void launch(int count)
 {
     for (int i = 1; i <= count; i++) {
+        if (spin_ns > 0)
+            spin();
         enqueue(i, NULL);
         if (i % LAUNCHES_PER_FINISH == 0 || i == count)
             clFinish(queue);
@@ -250,7 +262,8 @@ int main(int argc, char **argv)
         set_up(0);
         change_buffer(strtoul(argv[2], NULL, 10), strcmp(argv[1], "noise") == 0, argc > 3);
     }
-    for (size_t i = 0; argc == 3 && i < sizeof loops / sizeof loops[0]; i++) {
+    spin_ns = argc == 4 ? strtod(argv[3], NULL) : 0;
+    for (size_t i = 0; (argc == 3 || argc == 4) && i < sizeof loops / sizeof loops[0]; i++) {
         if (strcmp(argv[1], loops[i].name) != 0)
             continue;
 
