@@ -192,7 +192,9 @@ static bool next_of_formats(struct exporter *exporter)
 		exporter->step = 0;
 		return false;
 	}
+	mutex_lock(&flyrec_load_lock);
 	*exporter->copy = *description;
+	mutex_unlock(&flyrec_load_lock);
 	exporter->copy->trailer.magic = KERNEL_COPY_MAGIC;
 	return true;
 }
@@ -276,8 +278,7 @@ static int data_open(struct inode *inode, struct file *file)
 {
 	unsigned int cpu;
 
-	return kstrtouint(file->f_path.dentry->d_name.name + strlen("data"), 10, &cpu) ?:
-	       export_open(inode, file, next_of_data, cpu);
+	return flyrec_cpu_of_file(file, &cpu) ?: export_open(inode, file, next_of_data, cpu);
 }
 
 static int pages_open(struct inode *inode, struct file *file)

@@ -19,6 +19,13 @@ struct flyrec_state *flyrec_state_get(struct inode *inode)
 	return state;
 }
 
+int flyrec_cpu_of_file(const struct file *file, unsigned int *cpu)
+{
+	const char *name = file->f_path.dentry->d_name.name;
+
+	return kstrtouint(name + strcspn(name, "0123456789"), 10, cpu);
+}
+
 static const struct kernel_trace_label *label_of(const struct seq_file *out)
 {
 	return ((const struct flyrec_state *)out->private)->label;
@@ -32,13 +39,28 @@ static int level_show(struct seq_file *out, void *unused)
 
 static int level_open(struct inode *inode, struct file *file)
 {
-	return single_open(file, level_show, inode->i_private);
+	int error = single_open(file, level_show, inode->i_private);
+
+	if (!error)
+		flyrec_state_get(inode);
+	return error;
+}
+
+/* A write cannot remove its own file, since debugfs would wait for that write to end. */
+static int level_release(struct inode *inode, struct file *file)
+{
+	struct flyrec_state *state = inode->i_private;
+
+	if (READ_ONCE(state->is_doomed))
+		flyrec_remains_destroy(state);
+	flyrec_state_put(state);
+	return single_release(inode, file);
 }
 
 static ssize_t level_write(struct file *file, const char __user *buffer, size_t size,
 			   loff_t *offset)
 {
-	const struct flyrec_state *state = file_inode(file)->i_private;
+	struct flyrec_state *state = file_inode(file)->i_private;
 	char text[16] = "";
 	int level;
 
@@ -46,6 +68,12 @@ static ssize_t level_write(struct file *file, const char __user *buffer, size_t 
 		return -EINVAL;
 	if (copy_from_user(text, buffer, size))
 		return -EFAULT;
+	if (sysfs_streq(text, "destroy")) {
+		if (state->handle)
+			return -EBUSY;
+		WRITE_ONCE(state->is_doomed, true);
+		return size;
+	}
 	return flyrec_parse_level(text, &level) ?: flyrec_set_level(state->handle, level) ?: size;
 }
 
@@ -55,7 +83,7 @@ static const struct file_operations level_fops = {
 	.read = seq_read,
 	.write = level_write,
 	.llseek = seq_lseek,
-	.release = single_release,
+	.release = level_release,
 };
 
 static int state_show(struct seq_file *out, void *unused)
@@ -153,7 +181,19 @@ void flyrec_files_add(struct flyrec_state *state)
 	for_each_possible_cpu(cpu) {
 		snprintf(name, sizeof(name), "data%u", cpu);
 		debugfs_create_file_unsafe(name, 0400, folder, state, &flyrec_data_operations);
+		snprintf(name, sizeof(name), "trace%u", cpu);
+		debugfs_create_file_unsafe(name, 0400, folder, state, &flyrec_dti_operations);
 	}
+	/* The lock pairs with that around a reader's copy: who sees the count sees the files. */
+	mutex_lock(&flyrec_load_lock);
+	flyrec_load->folders_made++;
+	mutex_unlock(&flyrec_load_lock);
+}
+
+void flyrec_files_remove(struct flyrec_state *state)
+{
+	debugfs_remove(state->folder);
+	state->folder = NULL;
 }
 
 void flyrec_files_start(void)

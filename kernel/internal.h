@@ -49,7 +49,9 @@ struct flyrec_cpu {
 /* A registered trace. Open files keep it, and its pages, after it has been unregistered. */
 struct flyrec_state {
 	struct flyrec_cpu **cpus;	/* NULL for one that has not been online */
-	struct flyrec_trace *handle;
+	struct flyrec_trace *handle;	/* NULL once it is KERNEL_TRACE_LEFT */
+	const struct module *loading;	/* its module, while that one's init is running */
+	bool is_doomed;			/* "destroy" has been written to its level */
 	struct page *label_page;
 	struct kernel_trace_label *label;
 	u32 number;
@@ -63,6 +65,7 @@ struct flyrec_state {
 /* load.c: the page that describes this load of the module */
 
 extern struct page flyrec_load_page;
+extern struct mutex flyrec_load_lock;	/* for its log_clock and folders_made */
 #define flyrec_load ((struct kernel_load_label *)flyrec_load_page.data)
 
 void flyrec_load_start(u64 id);
@@ -72,6 +75,20 @@ void flyrec_load_erase(void);
 /* @name is the trace's, and @trace its number; or "" and 0. */
 struct page_trailer flyrec_trailer(enum kernel_page_kind kind, u32 ring, u32 trace,
 				   const char *name);
+
+/* log_clock.c: how the clock of the kernel's log relates to that of the events */
+
+void flyrec_log_clock_start(void);
+void flyrec_log_clock_stop(void);
+
+/* The events' time that will be shown as the time of a line printed now. For any context. */
+u64 flyrec_log_clock_now(void);
+
+/* failures.c: assertions, oopses and panics */
+
+extern struct notifier_block flyrec_die_notifier, flyrec_panic_notifier;
+
+void flyrec_failures_stop(void);
 
 /* early.c: logging before there is memory to allocate, or a clock */
 
@@ -208,14 +225,23 @@ int flyrec_traces_start(void);
 void flyrec_traces_stop(void);
 void flyrec_traces_show(void);
 
-/* For a handle with its name, sizes and level filled in. */
-int flyrec_attach(struct flyrec_trace *trace);
+/* For a handle with its name, sizes and level filled in. @owner is NULL for built-in code. */
+int flyrec_attach(struct flyrec_trace *trace, const struct module *owner);
 void flyrec_detach(struct flyrec_trace *trace);
+
+/* Does nothing if that has been called for the module before. */
+void flyrec_traces_end_init(const struct module *module, bool has_failed);
+
+/* Under the lock: gives up a state that has neither a handle nor files, and is in no list. */
+void flyrec_erase(struct flyrec_state *state);
 void flyrec_state_put(struct flyrec_state *state);
 
 /* Returns false if it was frozen already. */
 bool flyrec_freeze_for(struct flyrec_trace *trace, enum kernel_trace_state cause);
-void flyrec_freeze_all(enum kernel_trace_state cause);
+
+/* The traces that have a handle. Changed under the lock; an oops walks it under RCU. */
+extern struct list_head flyrec_traces;
+extern struct mutex flyrec_traces_lock;
 
 int flyrec_parse_level(const char *text, int *level);
 
@@ -230,6 +256,19 @@ static inline struct flyrec_ring *flyrec_ring_of(const struct flyrec_state *stat
 }
 
 #define flyrec_ring_count() (nr_cpu_ids * KERNEL_RINGS_PER_CPU)
+
+/* remains.c: what failed inits have left. All but the last two need flyrec_traces_lock. */
+
+/* Like flyrec_erase(), but keeps the history if its module's init may yet fail. */
+void flyrec_retire(struct flyrec_state *state);
+void flyrec_remains_end_init(const struct module *module, bool has_failed);
+
+/* Renames what has the @name to NAME.old. */
+void flyrec_remains_yield_name(const char *name);
+
+/* Does nothing if the state has gone already. */
+void flyrec_remains_destroy(struct flyrec_state *state);
+void flyrec_remains_stop(void);
 
 /* write.c */
 
@@ -247,6 +286,12 @@ static __always_inline void *flyrec_ring_reserve(struct flyrec_ring *ring, u64 t
 /* Adds a marker record. Without one, no page would show a loss at the end of a ring. */
 void flyrec_ring_mark_loss(struct flyrec_ring *ring);
 
+void flyrec_write_assertion(struct flyrec_site *site, struct flyrec_trace *trace, ...);
+
+/* Writes at @time, whatever the level. Unless it @may_overwrite, it does so only if there is room. */
+void flyrec_write_crash(struct flyrec_site *site, struct flyrec_trace *trace, u64 time,
+			bool may_overwrite, va_list *arguments);
+
 /* files.c, export.c and merged.c: debugfs */
 
 void flyrec_files_start(void);
@@ -254,9 +299,13 @@ void flyrec_files_stop(void);
 
 /* Does nothing before flyrec_files_start(). */
 void flyrec_files_add(struct flyrec_state *state);
+void flyrec_files_remove(struct flyrec_state *state);
 
 /* The state of a file that is being opened. The caller gets a reference. */
 struct flyrec_state *flyrec_state_get(struct inode *inode);
+
+/* The N in the name of a file that is being opened, such as dataN. */
+int flyrec_cpu_of_file(const struct file *file, unsigned int *cpu);
 
 struct flyrec_counts {
 	u64 written, read, unread, lost;
@@ -266,6 +315,6 @@ struct flyrec_counts {
 void flyrec_count(struct flyrec_ring *ring, struct flyrec_counts *counts, struct page *copy);
 
 extern const struct file_operations flyrec_data_operations, flyrec_pages_operations,
-	flyrec_formats_operations, flyrec_merged_operations;
+	flyrec_formats_operations, flyrec_merged_operations, flyrec_dti_operations;
 
 #endif

@@ -6,6 +6,7 @@
 #include "internal.h"
 
 struct page flyrec_load_page __aligned(PAGE_BYTES);
+DEFINE_MUTEX(flyrec_load_lock);
 static u64 load_id;
 
 struct page_trailer flyrec_trailer(enum kernel_page_kind kind, u32 ring, u32 trace,

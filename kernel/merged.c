@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The file "merged": what all of a trace's rings held when it was opened, as text in time order. */
+/*
+ * The files that give what rings held when they were opened, in time order: "merged" has all of a
+ * trace's as text, and traceN has one CPU's as the records of IBM's Driver Tracing Infrastructure.
+ */
 #include <linux/math64.h>
 #include <linux/module.h>
 #include <linux/seq_file.h>
@@ -9,6 +12,11 @@
 #include "internal.h"
 
 #define BYTES_IN_A_ROW 32
+
+struct dti_header {
+	u16 len;	/* with this header */
+	u64 time;
+} __packed;
 
 struct source {
 	struct ring_reader reader;
@@ -22,6 +30,7 @@ struct source {
 struct merger {
 	struct flyrec_state *state;
 	u64 opened_at;
+	struct kernel_log_clock log_clock;
 	loff_t position;	/* of the earliest source's record */
 	char text[PAGE_BYTES], string[PAGE_BYTES];
 	unsigned int count;
@@ -130,26 +139,58 @@ static int merged_show(struct seq_file *out, void *item)
 	const struct source *source = item;
 	const struct common_fields *common = (const void *)source->record.payload;
 	const struct kernel_point *point = flyrec_point(common->type);
+	struct merger *merger = out->private;
+	s64 time = kernel_log_time(&merger->log_clock, source->record.time);
 	u32 nanoseconds;
-	u64 seconds = div_u64_rem(source->record.time, NSEC_PER_SEC, &nanoseconds);
+	u64 seconds = div_u64_rem(abs(time), NSEC_PER_SEC, &nanoseconds);
 
 	if (source->lost)
 		seq_printf(out, "--- cpu %u: %llu events were lost ---\n", source->cpu,
 			   source->lost);
 	if (!record_is_event(&source->record))
 		return 0;
-	seq_printf(out, "[%5llu.%06lu] cpu %u %s %d <%u> ", seconds, nanoseconds / NSEC_PER_USEC,
-		   source->cpu, kernel_context_name(common->flags), common->tid,
-		   common->preempt_count);
+	seq_printf(out, time < 0 ? "[   -%llu" : "[%5llu", seconds);
+	seq_printf(out, ".%06lu] cpu %u %s %d <%u> ", nanoseconds / NSEC_PER_USEC, source->cpu,
+		   kernel_context_name(common->flags), common->tid, common->preempt_count);
 	if (point->kind == KERNEL_POINT_DATA)
 		show_data(out, source->record.payload);
 	else
-		show_message(out, out->private, point->text + strlen(point->text) + 1,
+		show_message(out, merger, point->text + strlen(point->text) + 1,
 			     source->record.payload);
 	if (point->kind == KERNEL_POINT_ASSERTION && point->line)
 		seq_printf(out, " (%s:%u)", point->text, point->line);
 	if (seq_has_overflowed(out) || out->buf[out->count - 1] != '\n')
 		seq_putc(out, '\n');
+	return 0;
+}
+
+static int dti_show(struct seq_file *out, void *item)
+{
+	const struct record *record = &((const struct source *)item)->record;
+	const struct common_fields *common = (const void *)record->payload;
+	const struct kernel_point *point = flyrec_point(common->type);
+	const u8 *field = record->payload + sizeof(*common) + sizeof(u64);
+	struct merger *merger = out->private;
+	s64 time = kernel_log_time(&merger->log_clock, record->time);
+	struct dti_header header = { .time = max(time, 0LL) };
+	size_t start = out->count;
+
+	if (!record_is_event(record))
+		return 0;
+	seq_write(out, &header, sizeof(header));
+	if (point->kind == KERNEL_POINT_DATA) {
+		size_t kept = take(&field, sizeof(u32)) >> 16;
+
+		seq_write(out, field, kept);
+	} else {
+		show_message(out, merger, point->text + strlen(point->text) + 1, record->payload);
+	}
+	/* seq_read() then asks for the record again, with more room. */
+	if (seq_has_overflowed(out))
+		return 0;
+	header.len = min_t(size_t, out->count - start, U16_MAX);
+	out->count = start + header.len;
+	memcpy(out->buf + start, &header, sizeof(header));
 	return 0;
 }
 
@@ -181,12 +222,22 @@ static const struct seq_operations merged_operations = {
 	.show = merged_show,
 };
 
-static int merged_open(struct inode *inode, struct file *file)
+static const struct seq_operations dti_operations = {
+	.start = merged_start,
+	.next = merged_next,
+	.stop = merged_stop,
+	.show = dti_show,
+};
+
+static int open_cpus(struct inode *inode, struct file *file,
+		     const struct seq_operations *operations, unsigned int first_cpu,
+		     unsigned int cpus)
 {
 	const struct flyrec_state *state = inode->i_private;
-	unsigned int rings = READ_ONCE(state->label->cpus) * KERNEL_RINGS_PER_CPU, number;
+	unsigned int first = first_cpu * KERNEL_RINGS_PER_CPU, rings = cpus * KERNEL_RINGS_PER_CPU;
 	struct merger *merger = vzalloc(struct_size(merger, sources, rings));
-	int error = merger ? seq_open(file, &merged_operations) : -ENOMEM;
+	int error = merger ? seq_open(file, operations) : -ENOMEM;
+	unsigned int number;
 
 	if (error) {
 		vfree(merger);
@@ -195,7 +246,10 @@ static int merged_open(struct inode *inode, struct file *file)
 	((struct seq_file *)file->private_data)->private = merger;
 	merger->state = flyrec_state_get(inode);
 	merger->opened_at = flyrec_clock();
-	for (number = 0; number < rings; number++) {
+	mutex_lock(&flyrec_load_lock);
+	merger->log_clock = flyrec_load->log_clock;
+	mutex_unlock(&flyrec_load_lock);
+	for (number = first; number < first + rings; number++) {
 		struct flyrec_ring *ring = flyrec_ring_of(state, number);
 		struct source *source = &merger->sources[merger->count];
 
@@ -207,6 +261,20 @@ static int merged_open(struct inode *inode, struct file *file)
 		advance(merger, source);
 	}
 	return nonseekable_open(inode, file);
+}
+
+static int merged_open(struct inode *inode, struct file *file)
+{
+	const struct flyrec_state *state = inode->i_private;
+
+	return open_cpus(inode, file, &merged_operations, 0, READ_ONCE(state->label->cpus));
+}
+
+static int dti_open(struct inode *inode, struct file *file)
+{
+	unsigned int cpu;
+
+	return flyrec_cpu_of_file(file, &cpu) ?: open_cpus(inode, file, &dti_operations, cpu, 1);
 }
 
 static int merged_release(struct inode *inode, struct file *file)
@@ -221,6 +289,13 @@ static int merged_release(struct inode *inode, struct file *file)
 const struct file_operations flyrec_merged_operations = {
 	.owner = THIS_MODULE,
 	.open = merged_open,
+	.read = seq_read,
+	.release = merged_release,
+};
+
+const struct file_operations flyrec_dti_operations = {
+	.owner = THIS_MODULE,
+	.open = dti_open,
 	.read = seq_read,
 	.release = merged_release,
 };

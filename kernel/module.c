@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Starting and stopping, and what the kernel tells flyrec: of modules, oopses and panics. */
+/* Starting and stopping, and what the kernel tells flyrec of modules. */
 #define pr_fmt(fmt) "flyrec: " fmt
 
 #include <linux/kdebug.h>
@@ -21,12 +21,15 @@ const struct kernel_param_ops flyrec_level_ops = { .set = set_level_parameter };
 EXPORT_SYMBOL_GPL(flyrec_level_ops);
 
 /* Tries all, and returns the first error. */
-static int attach_static_traces(const struct kernel_param *parameters, size_t count)
+static int attach_static_traces(const struct kernel_param *parameters, size_t count,
+				const struct module *owner)
 {
 	int first_error = 0, error;
 
 	for (; count--; parameters++) {
-		error = parameters->ops == &flyrec_level_ops ? flyrec_attach(parameters->arg) : 0;
+		if (parameters->ops != &flyrec_level_ops)
+			continue;
+		error = flyrec_attach(parameters->arg, owner);
 		first_error = first_error ?: error;
 	}
 	return first_error;
@@ -40,11 +43,14 @@ static int on_module(struct notifier_block *block, unsigned long event, void *da
 	unsigned int i;
 
 	if (event == MODULE_STATE_COMING)
-		error = attach_static_traces(module->kp, module->num_kp);
+		error = attach_static_traces(module->kp, module->num_kp, module);
 	else if (event == MODULE_STATE_LIVE)
 		flyrec_symbols_add(module);
 	else if (event == MODULE_STATE_GOING)
 		flyrec_symbols_remove(module);
+	/* Only a module whose init has failed goes without having been live. */
+	if (event != MODULE_STATE_COMING || error)
+		flyrec_traces_end_init(module, event != MODULE_STATE_LIVE);
 	/* A notifier that refuses a module gets no MODULE_STATE_GOING for it. */
 	for (i = 0; (event == MODULE_STATE_GOING || error) && i < module->num_kp; i++)
 		if (module->kp[i].ops == &flyrec_level_ops)
@@ -53,22 +59,7 @@ static int on_module(struct notifier_block *block, unsigned long event, void *da
 	return notifier_from_errno(error);
 }
 
-static int on_die(struct notifier_block *block, unsigned long event, void *data)
-{
-	if (event == DIE_OOPS)
-		flyrec_freeze_all(KERNEL_TRACE_FROZEN_BY_OOPS);
-	return NOTIFY_DONE;
-}
-
-static int on_panic(struct notifier_block *block, unsigned long event, void *data)
-{
-	flyrec_freeze_all(KERNEL_TRACE_FROZEN_BY_PANIC);
-	return NOTIFY_DONE;
-}
-
 static struct notifier_block module_notifier = { .notifier_call = on_module };
-static struct notifier_block die_notifier = { .notifier_call = on_die, .priority = INT_MAX - 1 };
-static struct notifier_block panic_notifier = { .notifier_call = on_panic, .priority = INT_MAX };
 
 static int __init start_recording(void)
 {
@@ -88,9 +79,10 @@ static int __init start_recording(void)
 		flyrec_load->loaded_at = flyrec_clock();
 	}
 	flyrec_load_refresh();
+	flyrec_log_clock_start();
 	register_module_notifier(&module_notifier);
-	register_die_notifier(&die_notifier);
-	atomic_notifier_chain_register(&panic_notifier_list, &panic_notifier);
+	register_die_notifier(&flyrec_die_notifier);
+	atomic_notifier_chain_register(&panic_notifier_list, &flyrec_panic_notifier);
 	return 0;
 }
 
@@ -107,9 +99,11 @@ module_init(flyrec_init);
 
 static void __exit flyrec_exit(void)
 {
-	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_notifier);
-	unregister_die_notifier(&die_notifier);
+	atomic_notifier_chain_unregister(&panic_notifier_list, &flyrec_panic_notifier);
+	unregister_die_notifier(&flyrec_die_notifier);
 	unregister_module_notifier(&module_notifier);
+	flyrec_failures_stop();
+	flyrec_log_clock_stop();
 	flyrec_symbols_remove(NULL);
 	flyrec_traces_stop();
 	flyrec_load_erase();
@@ -122,7 +116,7 @@ static int __init flyrec_init(void)
 	int error = start_recording();
 
 	if (!error)
-		attach_static_traces(__start___param, __stop___param - __start___param);
+		attach_static_traces(__start___param, __stop___param - __start___param, NULL);
 	flyrec_early_end();
 	return error;
 }

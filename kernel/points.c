@@ -23,7 +23,7 @@ static struct page store[STORE_PAGES] __aligned(PAGE_BYTES);
 static atomic_t units_taken = ATOMIC_INIT(1);	/* no point has the id 0 */
 static atomic_t generation;
 static u32 table[TABLE_SLOTS];			/* of ids */
-static u16 general_points[KERNEL_POINT_ASSERTION + 1];
+static u16 general_points[KERNEL_POINT_KINDS];
 
 /* A point that is to be found or stored. */
 struct wish {

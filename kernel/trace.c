@@ -4,7 +4,6 @@
 
 #include <linux/cpuhotplug.h>
 #include <linux/ctype.h>
-#include <linux/debugfs.h>
 #include <linux/export.h>
 #include <linux/mm.h>
 #include <linux/rculist.h>
@@ -15,9 +14,8 @@
 
 #define MAX_RING_BYTES SZ_1G
 
-/* Changed under the lock; an oops walks it under RCU. */
-static LIST_HEAD(traces);
-static DEFINE_MUTEX(traces_lock);
+LIST_HEAD(flyrec_traces);
+DEFINE_MUTEX(flyrec_traces_lock);
 static u32 last_number;
 static int hotplug_state;	/* 0 until the module is ready */
 
@@ -122,6 +120,14 @@ void flyrec_state_put(struct flyrec_state *state)
 	kref_put(&state->references, free_state);
 }
 
+void flyrec_erase(struct flyrec_state *state)
+{
+	flyrec_load->traces--;
+	WRITE_ONCE(state->label->state, KERNEL_TRACE_UNREGISTERED);
+	disown_pages(state);
+	flyrec_state_put(state);
+}
+
 static bool is_level(int level)
 {
 	return level >= FLYREC_OFF && level <= FLYREC_DEBUG;
@@ -165,7 +171,7 @@ static int check(const struct flyrec_trace *wish)
 		return refuse(wish, -ENOMEM, "its rings would take over half of the memory");
 	if (!hotplug_state)
 		return refuse(wish, -EAGAIN, "flyrec has not started");
-	list_for_each_entry(other, &traces, link)
+	list_for_each_entry(other, &flyrec_traces, link)
 		if (!strcmp(other->label->name, wish->name))
 			return refuse(wish, -EEXIST, "another trace has that name");
 	return 0;
@@ -193,32 +199,52 @@ static struct flyrec_state *make_state(struct flyrec_trace *trace)
 	return NULL;
 }
 
-int flyrec_attach(struct flyrec_trace *trace)
+int flyrec_attach(struct flyrec_trace *trace, const struct module *owner)
 {
 	struct flyrec_state *state;
 	unsigned long irq_flags;
 	int error;
 
-	mutex_lock(&traces_lock);
+	mutex_lock(&flyrec_traces_lock);
 	error = check(trace);
 	state = error ? NULL : make_state(trace);
 	if (!state) {
 		WRITE_ONCE(trace->limit, 0);
-		mutex_unlock(&traces_lock);
+		mutex_unlock(&flyrec_traces_lock);
 		return error ?: refuse(trace, -ENOMEM, "there is no memory for its rings");
 	}
+#ifdef CONFIG_MODULES
+	if (owner && READ_ONCE(owner->state) == MODULE_STATE_COMING)
+		state->loading = owner;
+#endif
+	flyrec_remains_yield_name(state->label->name);
 	local_irq_save(irq_flags);
 	flyrec_early_replay(state);
 	/* Pairs with the acquires in begin() and label_of(). */
 	smp_store_release(&trace->state, state);
 	local_irq_restore(irq_flags);
 
-	list_add_tail_rcu(&state->link, &traces);
+	list_add_tail_rcu(&state->link, &flyrec_traces);
 	flyrec_load->traces++;
 	flyrec_load_refresh();
 	flyrec_files_add(state);
-	mutex_unlock(&traces_lock);
+	mutex_unlock(&flyrec_traces_lock);
 	return 0;
+}
+
+/* The rings stay, but nothing writes to them any more. */
+static void part_from_handle(struct flyrec_state *state)
+{
+	struct flyrec_trace *trace = state->handle;
+
+	/* This waits for any task that is setting the level through debugfs. */
+	flyrec_files_remove(state);
+	list_del_rcu(&state->link);
+	WRITE_ONCE(trace->limit, 0);
+	WRITE_ONCE(trace->state, NULL);
+	synchronize_rcu();
+	cpuhp_state_remove_instance_nocalls(hotplug_state, &state->hotplug);
+	state->handle = NULL;
 }
 
 void flyrec_detach(struct flyrec_trace *trace)
@@ -227,24 +253,39 @@ void flyrec_detach(struct flyrec_trace *trace)
 
 	if (!state)
 		return;
-	mutex_lock(&traces_lock);
-	/* This waits for any task that is setting the level through debugfs. */
-	debugfs_remove(state->folder);
-	list_del_rcu(&state->link);
-	flyrec_load->traces--;
-	mutex_unlock(&traces_lock);
-
-	WRITE_ONCE(trace->limit, 0);
-	WRITE_ONCE(trace->state, NULL);
-	synchronize_rcu();
-	cpuhp_state_remove_instance_nocalls(hotplug_state, &state->hotplug);
-	WRITE_ONCE(state->label->state, KERNEL_TRACE_UNREGISTERED);
-	disown_pages(state);
-	flyrec_state_put(state);
+	mutex_lock(&flyrec_traces_lock);
+	part_from_handle(state);
+	flyrec_retire(state);
+	mutex_unlock(&flyrec_traces_lock);
 }
 
-struct flyrec_trace *flyrec_register(const char *name, size_t sub_buffer_size,
-				     unsigned int sub_buffer_count, int level)
+void flyrec_traces_end_init(const struct module *module, bool has_failed)
+{
+	struct flyrec_state *state, *next;
+
+	mutex_lock(&flyrec_traces_lock);
+	list_for_each_entry_safe(state, next, &flyrec_traces, link) {
+		struct flyrec_trace *trace = state->handle;
+
+		if (state->loading != module)
+			continue;
+		if (!has_failed) {
+			state->loading = NULL;
+			continue;
+		}
+		part_from_handle(state);
+		flyrec_retire(state);
+		/* Nobody is left to unregister one that is not static. */
+		if (!trace->name)
+			kfree(trace);
+	}
+	flyrec_remains_end_init(module, has_failed);
+	mutex_unlock(&flyrec_traces_lock);
+}
+
+struct flyrec_trace *__flyrec_register(struct module *owner, const char *name,
+				       size_t sub_buffer_size, unsigned int sub_buffer_count,
+				       int level)
 {
 	struct flyrec_trace *trace = kmalloc(sizeof(*trace), GFP_KERNEL);
 	int error;
@@ -258,7 +299,7 @@ struct flyrec_trace *flyrec_register(const char *name, size_t sub_buffer_size,
 		.sub_buffer_count = sub_buffer_count,
 		.level = level,
 	};
-	error = flyrec_attach(trace);
+	error = flyrec_attach(trace, owner);
 	if (error) {
 		kfree(trace);
 		return ERR_PTR(error);
@@ -267,7 +308,7 @@ struct flyrec_trace *flyrec_register(const char *name, size_t sub_buffer_size,
 	trace->name = NULL;
 	return trace;
 }
-EXPORT_SYMBOL_GPL(flyrec_register);
+EXPORT_SYMBOL_GPL(__flyrec_register);
 
 void flyrec_unregister(struct flyrec_trace *trace)
 {
@@ -330,17 +371,6 @@ void flyrec_freeze(struct flyrec_trace *trace)
 }
 EXPORT_SYMBOL_GPL(flyrec_freeze);
 
-void flyrec_freeze_all(enum kernel_trace_state cause)
-{
-	struct flyrec_state *state;
-
-	rcu_read_lock();
-	list_for_each_entry_rcu(state, &traces, link)
-		flyrec_freeze_for(state->handle, cause);
-	rcu_read_unlock();
-	flyrec_load_refresh();
-}
-
 int flyrec_parse_level(const char *text, int *level)
 {
 	static const char *const names[] = {
@@ -367,11 +397,11 @@ void flyrec_traces_show(void)
 {
 	struct flyrec_state *state;
 
-	mutex_lock(&traces_lock);
+	mutex_lock(&flyrec_traces_lock);
 	flyrec_files_start();
-	list_for_each_entry(state, &traces, link)
+	list_for_each_entry(state, &flyrec_traces, link)
 		flyrec_files_add(state);
-	mutex_unlock(&traces_lock);
+	mutex_unlock(&flyrec_traces_lock);
 }
 
 /* No driver is left, so any trace is one that its driver forgot. */
@@ -379,10 +409,11 @@ void flyrec_traces_stop(void)
 {
 	struct flyrec_state *state, *next;
 
-	list_for_each_entry_safe(state, next, &traces, link) {
+	list_for_each_entry_safe(state, next, &flyrec_traces, link) {
 		pr_notice("\"%s\" was never unregistered\n", state->label->name);
 		flyrec_unregister(state->handle);
 	}
+	flyrec_remains_stop();
 	cpuhp_remove_multi_state(hotplug_state);
 	flyrec_files_stop();
 }

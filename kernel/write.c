@@ -2,7 +2,7 @@
 /*
  * Writing events. A write runs with interrupts off, in a ring of its own CPU, so it needs neither a
  * lock nor an atomic instruction. An NMI that interrupts it takes the CPU's second ring. Interrupts
- * being off also makes it a reader for the synchronize_rcu() in flyrec_detach().
+ * being off also makes it a reader for the synchronize_rcu() in part_from_handle().
  */
 #include <linux/export.h>
 #include <linux/irqflags.h>
@@ -105,14 +105,13 @@ refuse:
 }
 
 /* Returns room for @size bytes of fields. */
-static __always_inline void *reserve(struct write *write, size_t size)
+static __always_inline void *reserve_at(struct write *write, u64 time, size_t size)
 {
 	size_t whole = round_up(sizeof(struct common_fields) + size, 4);
 	bool is_early = IS_ENABLED(CONFIG_FLYREC_EARLY) && write->early;
 	struct common_fields *common;
 
-	common = flyrec_ring_reserve(write->held.ring,
-				     is_early ? flyrec_early_cycles() : flyrec_clock(),
+	common = flyrec_ring_reserve(write->held.ring, time,
 				     whole + (is_early ? sizeof(write->early) : 0));
 	((u32 *)common)[whole / 4 - 1] = 0;
 	*common = (struct common_fields){
@@ -126,16 +125,28 @@ static __always_inline void *reserve(struct write *write, size_t size)
 	return common + 1;
 }
 
-static __always_inline void commit(struct flyrec_reservation *held)
+static __always_inline void *reserve(struct write *write, size_t size)
+{
+	bool is_early = IS_ENABLED(CONFIG_FLYREC_EARLY) && write->early;
+
+	return reserve_at(write, is_early ? flyrec_early_cycles() : flyrec_clock(), size);
+}
+
+static __always_inline void release(struct flyrec_reservation *held)
 {
 	struct flyrec_cpu *cpu = held->cpu;
 
-	ring_commit(&held->ring->writer);
 	if (unlikely(local_read(&cpu->drops)) && held->ring == cpu->rings)
 		count_drops(cpu);
 	barrier();
 	WRITE_ONCE(cpu->depth, cpu->depth - 1);
 	local_irq_restore(held->irq_flags);
+}
+
+static __always_inline void commit(struct flyrec_reservation *held)
+{
+	ring_commit(&held->ring->writer);
+	release(held);
 }
 
 static __always_inline u8 *put_number(u8 *next, bool is_long, va_list *arguments)
@@ -305,25 +316,40 @@ bool __flyrec_log(struct flyrec_site *site, struct flyrec_trace *trace, int leve
 }
 EXPORT_SYMBOL_GPL(__flyrec_log);
 
-static bool write_assertion(struct flyrec_site *site, struct flyrec_trace *trace, int level, ...)
+void flyrec_write_assertion(struct flyrec_site *site, struct flyrec_trace *trace, ...)
 {
 	va_list arguments;
-	bool kept;
 
-	va_start(arguments, level);
-	kept = write_message(site, trace, level, KERNEL_POINT_ASSERTION, site->format, &arguments);
+	va_start(arguments, trace);
+	write_message(site, trace, FLYREC_EMERG, KERNEL_POINT_ASSERTION, site->format, &arguments);
 	va_end(arguments);
-	return kept;
 }
 
-bool __flyrec_fail(struct flyrec_site *site, struct flyrec_trace *trace, int level,
-		   const char *condition)
+static bool has_room(const struct flyrec_ring *ring, size_t size)
 {
-	/* Freeze first, so that the assertion is the trace's last event. */
-	return flyrec_freeze_for(trace, KERNEL_TRACE_FROZEN_BY_ASSERTION) &&
-	       write_assertion(site, trace, level, condition);
+	/* With the longest header, a time extension and padding. */
+	size_t record = sizeof(struct common_fields) + size + 5 * sizeof(u32);
+
+	return ring->writer.sequence < ring->pool.count ||
+	       ring->writer.used + record <= PAGE_DATA_BYTES;
 }
-EXPORT_SYMBOL_GPL(__flyrec_fail);
+
+void flyrec_write_crash(struct flyrec_site *site, struct flyrec_trace *trace, u64 time,
+			bool may_overwrite, va_list *arguments)
+{
+	struct write write;
+	size_t size;
+
+	if (!begin(&write, site, trace, FLYREC_EMERG, KERNEL_POINT_CRASH))
+		return;
+	size = gather(&write, site->format, arguments);
+	if (!may_overwrite && !has_room(write.held.ring, size)) {
+		release(&write.held);
+		return;
+	}
+	memcpy(reserve_at(&write, time, size), write.held.ring->scratch, size);
+	commit(&write.held);
+}
 
 /* Returns room for @kept bytes, of the @size that there were. */
 static __always_inline void *reserve_data(struct write *write, size_t size, size_t kept)

@@ -37,7 +37,8 @@ install(FILES ../LICENSE RENAME copyright DESTINATION share/doc/flyrec)
 # With the files that its pages link to.
 install(DIRECTORY ../docs ../examples ../include DESTINATION share/doc/flyrec)
 install(DIRECTORY ../kernel/include ../kernel/example DESTINATION share/doc/flyrec/kernel
-        FILES_MATCHING PATTERN *.[ch] PATTERN Kbuild PATTERN *.mod.c EXCLUDE)
+        FILES_MATCHING PATTERN *.[ch] PATTERN Kbuild PATTERN *.mod.c EXCLUDE
+        PATTERN flyrec_built.h EXCLUDE)
 
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   set(pages "${PROJECT_BINARY_DIR}/share/man/man1")

@@ -1,4 +1,5 @@
 """Commands for drivers/exerciser.c, and checks of what it wrote."""
+import re
 import struct
 from string import ascii_lowercase
 
@@ -59,8 +60,8 @@ def lead_up_to_a_crash(guest):
               "insmod /copy_engine.ko")
 
 
-def assert_is_the_crash():
-    """Which "submit 3 stall" has brought about after that."""
+def assert_is_the_crash(has_panic=True):
+    """Which "submit 3 stall" has brought about after that. kdump starts before the panic."""
     events = [line for line in lines() if "level" in line]
     assert [line["ts"] for line in events] == sorted(line["ts"] for line in events)
     assert not [line for line in events if "stale" in line["text"]]
@@ -70,8 +71,11 @@ def assert_is_the_crash():
         first = FILLING + 1 - len(texts)
         assert texts == [f"fresh cpu={cpu} number={n}" for n in range(first, FILLING + 1)]
         overwritten += first - 1
-    assert [line["text"] for line in events[-4:]] == [
+    crash = [line["text"] for line in events if line["system"] == "kernel"]
+    assert [line["text"] for line in events[-4 - len(crash):]] == [
         "submit id=3 bytes=4096 from=submit", "id=3 timed out after 1000 ms; giving it up",
-        "end id=3 status=-110", "interrupt for id=3"]
+        "end id=3 status=-110", "interrupt for id=3", *crash]
+    assert re.fullmatch(r"oops at on_interrupt\+\S+ \[copy_engine\] \(Oops: 0002\)", crash[0])
+    assert crash[1:] == (["panic: Fatal exception in interrupt"] if has_panic else [])
     assert (info()["overwritten"], info()["damaged_pages"]) == (overwritten, 0)
     assert 0 < overwritten < FILLING

@@ -16,9 +16,10 @@ from support import BUILD, FLYREC, LIBRARY, PRELOAD, SOURCE, TIMEOUT, run, wait_
 HERE = Path(__file__).parent
 KERNELS = SOURCE / "build/kernel"
 TRACES = "/sys/kernel/debug/flyrec"
+LOAD_PAGE_END = b"\0\1\0\1\0FLYKPAGE"  # its kind, version and magic
 WITHOUT_BTF = "CONFIG_DEBUG_INFO_BTF_MODULES="  # which would need pahole and a vmlinux
 COMPLAINT = re.compile(r"WARNING:|BUG|Oops|Call Trace|NMI received|INFO: (?!NMI handler)|stall")
-INIT = f"""#!/bin/busybox sh
+MOUNTS = f"""#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp
 /bin/busybox ln -s busybox /bin/sh
 /bin/busybox mount -t proc none /proc
@@ -28,7 +29,8 @@ mount -t debugfs none /sys/kernel/debug
 hostname guest
 export PATH=/bin FLYREC_DIR=/tmp/arenas LD_LIBRARY_PATH=/lib T={TRACES}
 cd /tmp
-exec 3<>/dev/ttyS1
+"""
+INIT = MOUNTS + """exec 3<>/dev/ttyS1
 stty -F /dev/ttyS1 raw -echo 115200
 printf '\\2' >&3
 sh <&3 | cat >&3
@@ -68,9 +70,25 @@ def build_drivers(headers, folder, *variables):
     return list(folder.glob("*.ko"))
 
 
+def build_without_flyrec(headers, folder):
+    """A driver beside the bare headers, with one wrong format. Returns it, and what make said."""
+    put(folder / "linux", *(SOURCE / "kernel/include/linux" / name
+                            for name in ("flyrec.h", "dti.h")))
+    shutil.copy(HERE / "drivers/failing.c", folder / "unrecorded.c")
+    (folder / "Kbuild").write_text("obj-m += unrecorded.o\n"
+                                   "ccflags-y := -I$(src) -DWITH_A_WRONG_FORMAT\n")
+    said = run("make", "-s", "-C", headers, f"M={folder}", "W=1", WITHOUT_BTF, "modules").stderr
+    return folder / "unrecorded.ko", said
+
+
+def debian_home():
+    """FLYREC_TEST_KERNEL=current takes the newest kernel on offer."""
+    return fetch("current-guest" if os.environ.get("FLYREC_TEST_KERNEL") == "current" else "guest")
+
+
 def debian_kernel(*variables):
-    """Its image, and the modules for it. FLYREC_TEST_KERNEL=current takes the newest on offer."""
-    home = fetch("current-guest" if os.environ.get("FLYREC_TEST_KERNEL") == "current" else "guest")
+    """Its image, and the modules for it."""
+    home = debian_home()
     headers, module = home / "headers", home / "flyrec"
     modules = build_module(headers, module) + list(home.glob("**/qemu_fw_cfg.ko*"))
     return next(home.glob("boot/vmlinuz-*")), modules + build_drivers(
@@ -78,7 +96,7 @@ def debian_kernel(*variables):
         f"KBUILD_EXTRA_SYMBOLS={module}/Module.symvers", *variables)
 
 
-def write_initramfs(path, given, programs=()):
+def write_initramfs(path, given, programs=(), init=INIT):
     """The files that are `given` go into /."""
     files = {f"/{file.name}": file for file in given}
     files.update({f"/bin/{Path(program).name}": program for program in programs})
@@ -93,7 +111,7 @@ def write_initramfs(path, given, programs=()):
         files[library if library.startswith("/lib64/") else "/lib/" + Path(library).name] = library
     entries = [(name, 0o40755, b"") for name in ("/bin", "/lib", "/lib64")]
     entries += [(name, 0o100755, Path(file).read_bytes()) for name, file in files.items()]
-    entries += [("/init", 0o100755, INIT.encode()), ("/TRAILER!!!", 0, b"")]
+    entries += [("/init", 0o100755, init.encode()), ("/TRAILER!!!", 0, b"")]
     with open(path, "wb") as out:
         for number, (name, mode, data) in enumerate(entries):
             fields = [number, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0]

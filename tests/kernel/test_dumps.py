@@ -95,6 +95,46 @@ def test_merge_takes_away_the_lead_of_early_logging(pages):
         assert (early["aligned_by"], early["offset_ns"]) == ("clock", -10**9)
 
 
+def with_log_clock(pages, *samples, count=None):
+    table = struct.pack("<Q", count or len(samples)) + b"".join(
+        struct.pack("<Qq", *sample) for sample in samples)
+    return [page[:176] + table + page[176 + len(table):] if trailer(page)["kind"] == LOAD else page
+            for page in pages]
+
+
+def times(name="flyrec.dat"):
+    return [line["ts"] for line in lines(name) if "level" in line]
+
+
+def test_times_follow_the_samples_of_the_logs_clock(pages):
+    recover(pages, "-o", "plain.dat")
+    plain = times("plain.dat")
+    start, end = plain[10], plain[-3]
+    samples = (start, -35000000), (end, -34000000)
+    expected = [time - 35000000 + 1000000 * (min(max(time, start), end) - start) / (end - start)
+                for time in plain]
+    # The second has a sample twice, as while they are moved, and a count that is damaged.
+    for dump in with_log_clock(pages, *samples), with_log_clock(
+            pages, samples[0], *samples, count=2**40):
+        recover(dump)
+        assert times() == pytest.approx(expected, abs=1)
+    _, moved = merge("-o", "all.dat", "plain.dat", "flyrec.dat")
+    assert (moved["aligned_by"], moved["offset_ns"]) == ("clock", 34000000)
+    recover(with_log_clock(pages, (0, -start)))
+    assert times() == [max(time - start, 0) for time in plain]
+    assert_trace_cmd_agrees()
+
+
+def test_a_driver_needs_no_program(folder):
+    for command in "record", "trace":
+        said = flyrec(command, "--kernel-trace", "dti", "--duration", "10ms").stderr
+        assert said.startswith("flyrec: no event was kept in dti") and said.count("\n") == 1
+        assert "the program to run is missing" in only_message(flyrec(command, status=2))
+    assert info()["events"] == 0 and not list(Path("arenas").iterdir())
+    assert "need a program" in only_message(
+        flyrec("record", "--kernel-trace", "dti", "--sched", status=2))
+
+
 def test_a_folder_of_version_1(pages, folder):
     recover(pages)
     assert messages(LONG, folder) == messages(LONG, folder / LONG) == messages(LONG)
@@ -162,7 +202,7 @@ def test_what_is_missing_is_said(pages):
     assert "formats of 892 events are missing" in recover(without(pages, FORMATS)).stderr
     assert re.fullmatch(r"\[format \d+ is missing\] 02000000", messages("copy.io")[-1])
     assert_trace_cmd_agrees()
-    recover(without(pages, TRACE, LOAD))
+    assert "not those of dmesg" in recover(without(pages, TRACE, LOAD)).stderr
     assert len(messages(LONG[:15])) == 882
     fewer = [page for page in pages if not trailer(page)["name"].startswith(b"dti") and
              (trailer(page)["ring"], trailer(page)["sequence"]) != (0, 3)]

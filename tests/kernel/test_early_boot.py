@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from exerciser import WRITTEN, check_storm, do
-from guest import HERE, Guest, build_drivers, fetch, make, put
+from guest import HERE, LOAD_PAGE_END, Guest, build_drivers, fetch, make, put
 from support import SOURCE, assert_trace_cmd_agrees, flyrec, info, lines, messages, run
 
 EARLY = ["setup_arch", "mm_init", "timekeeping_init", "calibrate_delay"]
@@ -65,10 +65,16 @@ def test_early_events_join_the_rings_with_their_true_times(kernel):
         guest.wait_for_shell().run("sleep 1; echo >/sys/module/early_points/parameters/now")
         megahertz = float(re.search(r"cpu MHz\s*: (.*)", guest.read("/proc/cpuinfo"))[1])
         assert guest.run("ls $T").stdout.split() == ["boot", "flood", "points"]
-        assert re.fullmatch(r"\[ +0\.00\d+\] cpu 0 task 0 <6> start_kernel\n",
+        assert re.fullmatch(r"\[ +-\d+\.\d+\] cpu 0 task 0 <6> start_kernel\n",
                             guest.read("$T/boot/merged"))
         assert "frozen by a panic" in crash(guest).stderr
-    first, *points = lines()
+        assert lines()[0]["ts"] == 0 and messages("kernel") == ["panic: sysrq triggered crash"]
+        # Without the load's page the times are as stored, and not moved to the log's clock.
+        Path("dump").write_bytes(
+            (guest.folder / "dump").read_bytes().replace(LOAD_PAGE_END, bytes(len(LOAD_PAGE_END))))
+    flyrec("recover", "dump")
+    Path("dump").unlink()
+    first, *points, _ = lines()
     assert first["text"] == "start_kernel" and info()["lost"] == 0
     assert [line["fields"]["arg1"] for line in points] == EARLY + LATER
     assert first["ts"] < points[0]["ts"]
@@ -113,6 +119,7 @@ def test_the_kernels_own_checks_find_nothing(kernel):
     online = "/sys/devices/system/cpu/cpu1/online"
     with Guest(*kernel) as guest:
         written = guest.wait_for_shell().run(f"""insmod /exerciser.ko; echo 0 >{online}
+            insmod /failing.ko || echo destroy >$T/failing/level
             {do("register 4096 4 6 t")}; echo 1 >{online}
             {do("formats", "large", "nest", "dti", "assert")}
             cat $T/*/* >/dev/null; echo 7 >$T/t/level; rmmod exerciser; insmod /exerciser.ko

@@ -4,13 +4,15 @@ import json
 import os
 import re
 import shutil
+import statistics
 import struct
 from pathlib import Path
 
 import pytest
 
 from exerciser import WRITTEN, assert_is_the_crash, check_storm, do, lead_up_to_a_crash, on_cpu
-from guest import Guest, build_module, debian_kernel, fetch
+from guest import (LOAD_PAGE_END, Guest, build_module, build_without_flyrec, debian_home,
+                   debian_kernel, fetch)
 from support import (FLYREC, SOURCE, assert_trace_cmd_agrees, flyrec, info, lines, messages,
                      only_message, report, run)
 
@@ -21,8 +23,14 @@ def kernel():
 
 
 @pytest.fixture(scope="module")
-def booted(kernel):
-    with Guest(*kernel) as guest:
+def unrecorded(tmp_path_factory):
+    return build_without_flyrec(debian_home() / "headers", tmp_path_factory.mktemp("unrecorded"))
+
+
+@pytest.fixture(scope="module")
+def booted(kernel, unrecorded):
+    image, modules = kernel
+    with Guest(image, modules + [unrecorded[0]]) as guest:
         yield guest.wait_for_shell()
 
 
@@ -31,7 +39,7 @@ def guest(booted):
     """Each test gets a fresh load of the modules, and must leave the kernel's log clean."""
     booted.run("dmesg -c; rm -rf /tmp/*; insmod /flyrec.ko; insmod /exerciser.ko")
     yield booted
-    booted.run("for name in copy_engine exerciser flyrec; do\n"
+    booted.run("for name in copy_engine exerciser failing flyrec; do\n"
                "[ ! -d /sys/module/$name ] || rmmod $name; done; [ ! -e $T ]")
     booted.assert_log_is_clean()
 
@@ -275,6 +283,104 @@ def test_an_assertion_or_the_driver_freezes_until_the_level_is_set(guest):
     assert guest.read("$T/fixed/state") == "frozen by its driver\n"
 
 
+def test_an_assertion_is_logged_once_and_again_whenever_it_freezes(guest):
+    guest.run(do("assert", "assert", "assert_locked", "assert_locked", "register 4096 2 6 t",
+                 "assert_locked", "assert_locked"))
+    assert re.findall(r"flyrec: assertion failed: (.*) \(\S*exerciser.c:\d+\)(.*)",
+                      guest.run("dmesg").stdout) == [
+        ("credits >= 0", "; it froze the trace fixed"), ("!irqs_disabled()", ""),
+        ("!irqs_disabled()", "; it froze the trace t")]
+
+
+def test_without_flyrec_a_driver_builds_to_nothing_and_loads(guest, unrecorded):
+    module, said = unrecorded
+    warning, = re.findall(r"warning: .*", said)
+    assert "%s" in warning and "-Wformat" in warning
+    assert not re.search("flyrec", run("nm", module).stdout)
+    assert b"does not answer" not in module.read_bytes()
+    assert guest.run("""rmmod exerciser; rmmod flyrec; insmod /unrecorded.ko error=0
+        cat /sys/module/unrecorded/parameters/conditions; rmmod unrecorded""").stdout == "1\n"
+
+
+def test_a_trace_outlives_its_modules_failed_init(guest):
+    def names():
+        return [name for name in guest.run("ls $T").stdout.split() if name.startswith("failing")]
+
+    left = ["failing", "failing.0", "failing.forgotten"]
+    # Busybox's insmod tries a second way if the first fails, which leaves NAME.old too.
+    guest.run("insmod /failing.ko attempt=1 || insmod /copy_engine.ko")
+    assert [name for name in names() if not name.endswith(".old")] == left
+    texts = ["attempt 1: reset in failing_init [failing]", "device 0 does not answer", "1 byte: 07"]
+    assert [merged(guest, name) for name in left] == [[text] for text in texts]
+    assert guest.read("$T/failing/state") == "left by a failed init\n"
+    assert "were left by a failed init" in guest.run(
+        f"flyrec snapshot --kernel-trace {','.join(left)}").stderr
+    guest.take("flyrec.dat")
+    assert [line["text"] for line in lines()] == texts
+    assert "echo destroy" in guest.run("flyrec level --kernel-trace failing 7", 2).stderr
+    assert "busy" in guest.run("echo destroy >$T/fixed/level", 1).stderr
+
+    guest.run("flyrec level --kernel-trace '*' 5; insmod /failing.ko attempt=2 error=0")
+    assert [merged(guest, name)[0][:9] for name in ("failing", "failing.old")] == [
+        "attempt 2", "attempt 1"]
+    guest.run("rmmod failing; exec 4<$T/failing.old/level; echo destroy >$T/failing.old/level")
+    assert names() == ["failing.0.old", "failing.forgotten.old"]
+
+
+def test_what_failed_inits_leave_is_bounded(guest):
+    def left():
+        return set(guest.run("ls $T").stdout.split()) - {"dti", "fixed"}
+
+    guest.run("insmod /failing.ko devices=34 || true")
+    assert left() == {"failing", "failing.forgotten", *(f"failing.{n}" for n in range(4, 34))}
+
+
+def seconds_of(pattern, text):
+    return [float(time) for time in re.findall(rf"^\[ *([\d.]+)\] {pattern}", text, re.M)]
+
+
+STAMPS = do(*["stamp"] * 9) + "; dmesg"
+
+
+def assert_stamps_fit(log, times=None):
+    """Each lies between two lines of the log; on a busy host that may stand still for a few."""
+    times = times or [line["ts"] / 1e9 for line in lines() if line.get("text") == "stamp"]
+    before, after = seconds_of("stamp before", log), seconds_of("stamp after", log)
+    assert len(times) == len(before) == len(after) == 9
+    assert statistics.median(max(first - time, time - last)
+                             for first, time, last in zip(before, times, after)) < 0.001
+
+
+def test_times_are_those_of_the_kernels_log(guest):
+    log = guest.run(f"{STAMPS}; flyrec snapshot --kernel-trace fixed").stdout
+    guest.take("flyrec.dat")
+    assert_stamps_fit(log)
+    assert_stamps_fit(log, seconds_of(".* stamp$", guest.read("$T/fixed/merged")))
+
+
+def dti_records(path):
+    data = Path(path).read_bytes()
+    while data:
+        length, time = struct.unpack_from("<HQ", data)
+        assert 10 <= length <= len(data)
+        yield time, data[10:length]
+        data = data[length:]
+
+
+def test_records_in_the_layout_of_dti(guest):
+    guest.run(f"""{on_cpu(1, "dti")}; {do("register 16384 4 6 t")}
+        {on_cpu(0, "count 500 x", "large")}; mkdir out; cp -r $T/dti $T/t out""")
+    guest.take("out")
+    assert not list(dti_records("out/dti/trace0")) and not list(dti_records("out/t/trace1"))
+    assert [data for _, data in dti_records("out/dti/trace1")] == [
+        b"printk 1\n", b"\1\2", b"\3\4", b"assertion failed: wrong"]
+    times, records = zip(*dti_records("out/t/trace0"))
+    assert records[:500] == tuple(b"x cpu=0 number=%d" % n for n in range(1, 501))
+    assert records[500].endswith(b"a[truncated]|short|7")
+    assert records[501:] == (b"a" * 3960, b"a" * 3960, b"")
+    assert times == pytest.approx([line["ts"] for line in lines("out/t")], abs=10**7)
+
+
 def test_the_names_of_dti(guest):
     guest.run(do("dti"))
     assert merged(guest, "dti")[:3] == ["printk 1", "2 bytes: 01 02", "2 bytes: 03 04"]
@@ -376,6 +482,29 @@ def test_a_recording_has_the_drivers_events_among_the_programs(guest):
     assert_trace_cmd_agrees()
 
 
+def test_a_driver_is_recorded_and_watched_with_no_program(guest):
+    def story(count):
+        return [text for n in range(1, count + 1) for text in (
+            f"submit id={n} bytes=4096 from=submit", "12 bytes", f"interrupt for id={n}",
+            f"end id={n} status=0")]
+
+    guest.run("""insmod /copy_engine.ko; submit 5
+        flyrec record --kernel-trace copy.io --level copy.io=7 2>said &
+        until grep -qs Ctrl-C said; do sleep 0.1; done; submit 3; kill -INT $!; wait $!
+        flyrec --kernel-trace 'copy.io,f*' --level 7 2>shown &
+        until grep -qs Ctrl-C shown; do sleep 0.1; done; submit 2
+        rmmod copy_engine; insmod /copy_engine.ko; submit 1; insmod /failing.ko || true
+        until [ $(grep -c 'attempt 0' shown) = 2 ]; do sleep 0.1; done; kill $!; wait $!""")
+    guest.take("flyrec.dat shown")
+    shown = Path("shown").read_text()
+    assert [text.split(":")[0] for text in messages("copy.io")] == story(3)
+    assert re.findall(r"^copy.io <\d> ([^:[]*\w)", shown, re.M) == story(2) + [
+        text for text in story(1) if text != "12 bytes"]
+    assert shown.count("attempt 0") == 2 and not re.search("lost|damaged", shown)
+    assert guest.read("$T/copy.io/level") == "6\n" and guest.run("ls arenas").stdout == ""
+    assert_trace_cmd_agrees()
+
+
 def test_a_running_program_is_recorded_with_the_driver_and_a_log_has_both(guest):
     guest.run("""insmod /copy_engine.ko; submit 100000000 & until [ -d arenas ]; do sleep 0.1; done
         until flyrec record --pid $! --kernel-trace copy.io --level copy.io=7 --duration 2s
@@ -408,8 +537,14 @@ def test_a_recording_whose_collector_is_killed_keeps_the_kernels_events(guest):
 def test_an_oops_freezes_every_trace(booted):
     """The last in this guest, since the driver cannot be unloaded afterwards."""
     booted.run(f"""insmod /flyrec.ko; insmod /exerciser.ko; insmod /copy_engine.ko
-        ! sh -c "{do("oops")}"; submit 1""")
-    assert booted.read("$T/copy.io/state $T/copy.io/merged") == "frozen by an oops\n"
+        {on_cpu(0, "count 3000 x", "freeze")}; cp $T/fixed/merged before; echo off >$T/dti/level
+        ! {on_cpu(0, "oops")}; submit 1""")
+    assert booted.read("$T/copy.io/state $T/dti/merged") == "frozen by an oops\n"
+    oops, = merged(booted, "copy.io")
+    assert re.fullmatch(r"oops at do_oops\+\S+ \[exerciser\] \(Oops: 0000\)", oops)
+    frozen = merged(booted, "fixed")
+    assert frozen[-1] == oops and booted.read("$T/fixed/state") == "frozen by its driver\n"
+    assert frozen[:-1] == re.findall(r"<\d> (.*)", booted.read("before"))
 
 
 def test_it_compiles_for_a_current_kernel():
@@ -425,11 +560,13 @@ def dumps(kernel, tmp_path_factory):
     with Guest(*kernel) as guest:
         guest.wait_for_shell().run("insmod /qemu_fw_cfg.ko*")
         lead_up_to_a_crash(guest)
+        log = guest.run(STAMPS).stdout
         guest.start("submit 3 stall")
         guest.wait_for_panic()
         assert "Kernel Offset: 0x" in guest.console(), "KASLR is on"
         for form in "elf", "raw", "kdump-zlib":
             guest.dump(folder / form, form)
+        (folder / "log").write_text(log + guest.console())
     put_program_headers_first(folder / "elf")
     yield folder
     shutil.rmtree(folder)
@@ -455,14 +592,24 @@ def test_a_dump_yields_each_cpus_last_events_and_nothing_stale(dumps):
     assert re.search(r"submit-\d+ .* end id=3", run("trace-cmd", "report", "flyrec.dat").stdout)
 
 
+def test_a_dump_has_the_times_of_the_kernels_log(dumps):
+    flyrec("recover", dumps / "elf")
+    log = (dumps / "log").read_text()
+    assert_stamps_fit(log)
+    last, oops, panic = (line["ts"] / 1e9 for line in lines()[-3:])
+    for time, before, after in (oops, "BUG: ", "Modules linked"), (panic, "Kernel pan", "---.*pan"):
+        assert seconds_of(before, log)[0] - 0.001 < time
+        assert time < max(seconds_of(after, log)[0], last) + 0.001
+
+
 def test_the_page_about_a_panic_shows_what_is_printed(dumps):
     def shapes(text):
-        return set(re.sub(r"\d[\d.]*", "0", text).splitlines())
+        return set(re.sub(r"\d(x[\da-f]+|[\d.]*)", "0", text).splitlines())
 
-    shown = re.search(r"^\$ flyrec report -t \| tail -4\n([^`]*)",
+    shown = re.search(r"^\$ flyrec report -t \| tail -6\n([^`]*)",
                       (SOURCE / "docs/panic.md").read_text(), re.M)[1]
     flyrec("recover", dumps / "elf")
-    assert len(shapes(shown)) == 4 and shapes(shown) <= shapes(report("-t"))
+    assert len(shapes(shown)) == 6 and shapes(shown) <= shapes(report("-t"))
 
 
 @pytest.mark.parametrize("command", [
@@ -476,8 +623,10 @@ def test_each_form_of_dump_yields_the_same(dumps, command):
 
 
 def test_a_truncated_dump_yields_what_is_sound(dumps):
-    flyrec("recover", dumps / "elf", "-o", "elf.dat")
-    whole = (dumps / "elf").read_bytes()
+    # Times depend on the load's page, so both lack it, wherever it lies.
+    whole = (dumps / "elf").read_bytes().replace(LOAD_PAGE_END, bytes(len(LOAD_PAGE_END)))
+    Path("cut").write_bytes(whole)
+    flyrec("recover", "cut", "-o", "elf.dat")
     pages = [match.end() for match in re.finditer(b"t\0{17}\1\0FLYKPAGE", whole)]
     Path("cut").write_bytes(whole[:pages[len(pages) * 3 // 4]])
     said = flyrec("recover", "cut").stderr

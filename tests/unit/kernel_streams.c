@@ -6,6 +6,8 @@
 #include "tool/collect/kernel/streams.h"
 #include "tracedat/point_format.h"
 
+#include <stdlib.h>
+
 #define RING_PAGES 4
 #define CPUS 2
 #define RINGS (CPUS * KERNEL_RINGS_PER_CPU)
@@ -166,5 +168,28 @@ TEST(what_is_overwritten_between_sweeps_is_counted)
     assert_true(lost > 0);
 }
 
-RUN(cmocka_unit_test(a_reader_that_keeps_up_gets_everything_once),
+TEST(a_time_in_the_log_lies_on_the_line_between_its_two_samples)
+{
+    for (int round = 0; round < 20000; round++) {
+        uint64_t start = random_below(1ull << 55),
+                 span = 1 + random_below(1ull << random_below(55));
+        int64_t lead = (int64_t)random_below(1ull << 40) - (1ll << 39);
+        int64_t change = (int64_t)random_below(span / 500 + 1) - (int64_t)(span / 1000);
+        uint64_t time = start + random_below(span + 1);
+        const struct kernel_log_clock clock = {
+            .count = 2,
+            .samples = {{.time = start, .lead = lead},
+                        {.time = start + span, .lead = lead + change}}};
+        int64_t moved = kernel_log_time(&clock, time) - (int64_t)time - lead;
+        int64_t exact = (int64_t)((long double)change * (time - start) / span);
+
+        assert_in_range(llabs(moved - exact), 0, 1 + (llabs(change) >> 30));
+        assert_int_equal(kernel_log_time(&clock, start / 2), (int64_t)(start / 2) + lead);
+        assert_int_equal(kernel_log_time(&clock, start + 2 * span),
+                         (int64_t)(start + 2 * span) + lead + change);
+    }
+}
+
+RUN(cmocka_unit_test(a_time_in_the_log_lies_on_the_line_between_its_two_samples),
+    cmocka_unit_test(a_reader_that_keeps_up_gets_everything_once),
     cmocka_unit_test(what_is_overwritten_between_sweeps_is_counted))

@@ -9,15 +9,33 @@
  * flyrec_register() and flyrec_unregister() may sleep. All the rest takes no lock, allocates
  * nothing, and may be called in any context, NMI included. Everything accepts NULL or an error
  * pointer for a trace and does nothing then, so a driver may ignore a failed registration.
+ *
+ * Without CONFIG_FLYREC all of this compiles to nothing: formats are still checked, registering
+ * succeeds, no event is kept, and an assertion only yields its condition.
  */
 #ifndef _LINUX_FLYREC_H
 #define _LINUX_FLYREC_H
 
 #include <linux/compiler.h>
 #include <linux/err.h>
+#include <linux/module.h>
 #include <linux/moduleparam.h>
 #include <linux/sizes.h>
 #include <linux/types.h>
+
+/*
+ * A kernel's configuration knows nothing of a flyrec.ko from outside its tree. That one's build, or
+ * its DKMS package, puts this file beside the header. -DFLYREC_DISABLE leaves a driver without.
+ */
+#if !IS_ENABLED(CONFIG_FLYREC) && __has_include("flyrec_built.h")
+#include "flyrec_built.h"
+#endif
+
+#if IS_REACHABLE(CONFIG_FLYREC) && !defined(FLYREC_DISABLE)
+#define FLYREC_COMPILED_IN 1
+#else
+#define FLYREC_COMPILED_IN 0
+#endif
 
 /* An event is kept when its level is at most the trace's. */
 enum {
@@ -37,6 +55,7 @@ enum {
 
 /* The members of these three are private. */
 struct flyrec_trace {
+#if FLYREC_COMPILED_IN
 	unsigned int limit;	/* levels below it are kept */
 	struct flyrec_state *state;
 	/* Of a static trace: */
@@ -46,6 +65,7 @@ struct flyrec_trace {
 	int level;
 	unsigned int frozen_early;
 	unsigned long early_events;
+#endif
 };
 
 struct flyrec_site {
@@ -53,6 +73,7 @@ struct flyrec_site {
 	const char *format;	/* NULL unless it is a constant */
 	const char *file;
 	unsigned int line;
+	bool has_failed;	/* of an assertion */
 };
 
 struct flyrec_reservation {
@@ -60,6 +81,8 @@ struct flyrec_reservation {
 	struct flyrec_ring *ring;
 	unsigned long irq_flags;
 };
+
+#if FLYREC_COMPILED_IN
 
 /**
  * flyrec_register() - make a trace, and its folder in debugfs
@@ -71,12 +94,14 @@ struct flyrec_reservation {
  * Return: the trace, or an error pointer: -EINVAL, with the cause in the kernel's log; -EEXIST;
  * -ENOMEM, also if the rings would take over half of the memory; -EAGAIN before early initcalls.
  */
-struct flyrec_trace *flyrec_register(const char *name, size_t sub_buffer_size,
-				     unsigned int sub_buffer_count, int level);
+#define flyrec_register(name, sub_buffer_size, sub_buffer_count, level) \
+	__flyrec_register(THIS_MODULE, name, sub_buffer_size, sub_buffer_count, level)
 
 /**
  * flyrec_unregister() - remove a trace, and erase its history
  * @trace: from flyrec_register(); nothing may use it any more. A static one is left alone.
+ *
+ * If its module's init is running and then fails, the history stays, as that of a static trace does.
  */
 void flyrec_unregister(struct flyrec_trace *trace);
 
@@ -102,8 +127,6 @@ void flyrec_unregister(struct flyrec_trace *trace);
 	}};										\
 	module_param_cb(variable##_level, &flyrec_level_ops, variable, 0)
 
-#define DECLARE_FLYREC_TRACE(variable) extern struct flyrec_trace variable[1]
-
 /**
  * flyrec_set_level() - set the level, and thaw the trace if it is frozen
  * @trace: the trace
@@ -122,8 +145,41 @@ static __always_inline bool flyrec_enabled(const struct flyrec_trace *trace, int
 	return !IS_ERR_OR_NULL(trace) && (unsigned int)level < READ_ONCE(trace->limit);
 }
 
+/* Ends what flyrec_reserve() has begun. */
+void flyrec_commit(struct flyrec_reservation *reservation);
+
+#else
+
+/* Not NULL, which a driver may take for a failure. */
+static inline struct flyrec_trace *flyrec_register(const char *name, size_t sub_buffer_size,
+						   unsigned int sub_buffer_count, int level)
+{
+	static struct flyrec_trace nothing;
+
+	return &nothing;
+}
+
+#define DEFINE_FLYREC_TRACE(variable, _name, _size, _count, _first_level)	\
+	struct flyrec_trace variable[1] __maybe_unused;				\
+	static const char *const __flyrec_name_##variable __maybe_unused = (_name)
+
+static inline void flyrec_unregister(struct flyrec_trace *trace) {}
+static inline int flyrec_set_level(struct flyrec_trace *trace, int level) { return 0; }
+static inline void flyrec_freeze(struct flyrec_trace *trace) {}
+static inline void flyrec_commit(struct flyrec_reservation *reservation) {}
+
+/* The compiler then drops each trace point, after it has checked it. */
+static __always_inline bool flyrec_enabled(const struct flyrec_trace *trace, int level)
+{
+	return false;
+}
+
+#endif
+
+#define DECLARE_FLYREC_TRACE(variable) extern struct flyrec_trace variable[1]
+
 /*
- * The next four evaluate their later arguments only if the event is kept. The first two yield
+ * The next three evaluate their later arguments only if the event is kept. The first two yield
  * whether it was.
  */
 
@@ -156,31 +212,35 @@ static __always_inline bool flyrec_enabled(const struct flyrec_trace *trace, int
 #define flyrec_reserve(trace, level, size, reservation) \
 	__flyrec_point(trace, level, NULL, NULL, __flyrec_reserve, size, reservation)
 
-void flyrec_commit(struct flyrec_reservation *reservation);
-
 /**
  * flyrec_assert() - if a condition is false, record that and freeze the trace
  * @trace: one that is off or frozen stays as it is
  * @condition: always evaluated
  *
+ * The kernel's log gets a line the first time that it fails, and whenever it freezes the trace.
+ *
  * Return: whether it holds. The kernel runs on either way.
  */
 #define flyrec_assert(trace, condition) ({						\
+	static struct flyrec_site __assertion = {					\
+		.format = "assertion failed: %s", .file = __FILE__, .line = __LINE__,	\
+	};										\
 	bool __holds = likely(condition);						\
 											\
-	if (!__holds)									\
-		__flyrec_point(trace, FLYREC_EMERG, "assertion failed: %s", false,	\
-			       __flyrec_fail, #condition);				\
+	if (FLYREC_COMPILED_IN && !__holds)						\
+		__flyrec_fail(&__assertion, trace, #condition);				\
 	__holds;									\
 })
 
-#ifdef CONFIG_FLYREC_EARLY
+#if FLYREC_COMPILED_IN && defined(CONFIG_FLYREC_EARLY)
 /* The trace "boot", for whatever has none of its own. */
 DECLARE_FLYREC_TRACE(flyrec_boot);
 
 /* The first statement of start_kernel(). The events are timed from there. */
 void flyrec_start_kernel(void);
 #else
+#define flyrec_boot ((struct flyrec_trace *)NULL)
+
 static inline void flyrec_start_kernel(void) {}
 #endif
 
@@ -199,6 +259,9 @@ static inline void flyrec_start_kernel(void) {}
 
 extern const struct kernel_param_ops flyrec_level_ops;
 
+struct flyrec_trace *__flyrec_register(struct module *owner, const char *name,
+				       size_t sub_buffer_size, unsigned int sub_buffer_count,
+				       int level);
 __printf(4, 5)
 bool __flyrec_log(struct flyrec_site *site, struct flyrec_trace *trace, int level,
 		  const char *fmt, ...);
@@ -206,7 +269,6 @@ bool __flyrec_data(struct flyrec_site *site, struct flyrec_trace *trace, int lev
 		   const void *bytes, size_t size);
 void *__flyrec_reserve(struct flyrec_site *site, struct flyrec_trace *trace, int level,
 		       size_t size, struct flyrec_reservation *reservation);
-bool __flyrec_fail(struct flyrec_site *site, struct flyrec_trace *trace, int level,
-		   const char *condition);
+void __flyrec_fail(struct flyrec_site *site, struct flyrec_trace *trace, const char *condition);
 
 #endif /* _LINUX_FLYREC_H */

@@ -34,6 +34,20 @@ enum kernel_page_kind {
     KERNEL_PAGE_TASKS,   /* struct kernel_tasks; `ring` counts these pages too */
 };
 
+/* The kernel's log is timed by local_clock(), which starts later and drifts from the events' clock.
+ */
+struct kernel_clock_sample {
+    uint64_t time; /* on the events' clock */
+    int64_t lead;  /* how far the log's clock was ahead of that */
+};
+
+#define KERNEL_CLOCK_SAMPLES 128
+
+struct kernel_log_clock {
+    uint64_t count;                                           /* 0 in the pages of flyrec 0.1.0 */
+    struct kernel_clock_sample samples[KERNEL_CLOCK_SAMPLES]; /* by rising time */
+};
+
 struct kernel_load_label {
     uint64_t loaded_at;        /* on the events' clock */
     uint64_t clock_offset;     /* how far that clock is ahead of CLOCK_MONOTONIC_RAW */
@@ -42,6 +56,8 @@ struct kernel_load_label {
     uint32_t times_are_cycles; /* the counter's rate is not known yet */
     char host[KERNEL_NAME_BYTES];
     char release[KERNEL_NAME_BYTES];
+    struct kernel_log_clock log_clock;
+    uint64_t folders_made; /* in debugfs; a reader looks for new traces when it changes */
 };
 
 enum kernel_trace_state {
@@ -51,6 +67,7 @@ enum kernel_trace_state {
     KERNEL_TRACE_FROZEN_BY_OOPS,
     KERNEL_TRACE_FROZEN_BY_PANIC,
     KERNEL_TRACE_UNREGISTERED, /* only a reader that had it open sees this */
+    KERNEL_TRACE_LEFT,         /* by a module whose init has failed */
     KERNEL_TRACE_STATES,
 };
 
@@ -84,6 +101,8 @@ enum kernel_point_kind {
     KERNEL_POINT_LOG,
     KERNEL_POINT_DATA,
     KERNEL_POINT_ASSERTION,
+    KERNEL_POINT_CRASH, /* an oops or a panic; each trace has a copy, with the same time */
+    KERNEL_POINT_KINDS,
 };
 
 /* A task's name. The tid determines the slot, so a later task may overwrite it. */
@@ -109,8 +128,8 @@ enum kernel_context {
 static inline const char *kernel_state_name(enum kernel_trace_state state)
 {
     static const char *const names[KERNEL_TRACE_STATES] = {
-        "running",           "frozen by its driver", "frozen by an assertion",
-        "frozen by an oops", "frozen by a panic",    "unregistered",
+        "running",           "frozen by its driver", "frozen by an assertion", "frozen by an oops",
+        "frozen by a panic", "unregistered",         "left by a failed init",
     };
 
     return names[state];
@@ -121,6 +140,39 @@ static inline const char *kernel_context_name(enum kernel_context context)
     static const char *const names[KERNEL_CONTEXTS] = {"task", "softirq", "irq", "nmi"};
 
     return names[context % KERNEL_CONTEXTS];
+}
+
+/* The lead at a time between those of two samples, on the straight line through them. */
+static inline int64_t kernel_lead_between(const struct kernel_clock_sample *before,
+                                          const struct kernel_clock_sample *after, uint64_t time)
+{
+    uint64_t part = time - before->time, whole = after->time - before->time;
+    uint64_t from = (uint64_t)before->lead, to = (uint64_t)after->lead;
+    bool rises = after->lead >= before->lead;
+    uint64_t change = rises ? to - from : from - to;
+
+    /* The kernel cannot divide 128 bits, so the fraction is cut to 32. */
+    for (; whole >> 32; whole >>= 1)
+        part >>= 1;
+    change = change / whole * part + change % whole * part / whole;
+    return (int64_t)(rises ? from + change : from - change);
+}
+
+/* What dmesg would show for an event's time. It is negative before the log's clock has started. */
+static inline int64_t kernel_log_time(const struct kernel_log_clock *clock, uint64_t time)
+{
+    const struct kernel_clock_sample *samples = clock->samples;
+    uint64_t later = clock->count;
+
+    if (!later)
+        return (int64_t)time;
+    while (later > 0 && samples[later - 1].time > time)
+        later--;
+    return (int64_t)(time + (uint64_t)(later == 0 ? samples[0].lead
+                                       : later == clock->count
+                                           ? samples[later - 1].lead
+                                           : kernel_lead_between(&samples[later - 1],
+                                                                 &samples[later], time)));
 }
 
 /* 32-bit FNV-1a; never 0. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 struct changed_level {
-    const struct kernel_file *file;
+    size_t file; /* its index in the folder */
     int before, now;
 };
 
@@ -59,7 +59,7 @@ void driver_traces_set_levels(struct driver_traces *drivers, const char *rules)
             continue;
         if (kernel_file_set_level(file, level, &error))
             *APPEND(drivers->changes, drivers->change_count) =
-                (struct changed_level){file, file->trace->label.level, level};
+                (struct changed_level){i, file->trace->label.level, level};
         else
             say("%s", error.message);
     }
@@ -73,10 +73,11 @@ void driver_traces_close(struct driver_traces *drivers)
         kernel_folder_sweep(&drivers->folder);
     for (size_t i = 0; i < drivers->change_count; i++) {
         const struct changed_level *change = &drivers->changes[i];
-        const struct kernel_trace_label *label = &change->file->trace->label;
+        const struct kernel_file *file = &drivers->folder.files[change->file];
+        const struct kernel_trace_label *label = &file->trace->label;
 
         if (label->state == KERNEL_TRACE_RUNNING && label->level == change->now &&
-            !kernel_file_set_level(change->file, change->before, &error))
+            !kernel_file_set_level(file, change->before, &error))
             say("%s", error.message);
     }
     free(drivers->changes);

@@ -59,6 +59,8 @@ void diagnose_kernel(const struct drain *drain, bool quiet)
     if (streams->unformatted)
         say("the formats of %" PRIu64 " event%s are missing, so those are shown as bytes",
             streams->unformatted, plural(streams->unformatted));
+    if (!load->is_labelled && load->traces.count)
+        say("the page that describes the clocks is missing, so the times are not those of dmesg");
     if (load->label.times_are_cycles)
         say("the boot ended before the kernel had a clock, so each cycle counts as a nanosecond");
     if (streams->joins_a_program && streams->cursors.overwritten)
@@ -77,8 +79,11 @@ static void describe_origin(struct kernel_job *job, const char *source)
     if (!load->is_labelled)
         return;
     header->magic = ARENA_MAGIC;
-    header->created = load->label.loaded_at;
-    header->created_realtime = kernel_load_realtime(load);
+    header->created = kernel_streams_time(&job->streams, load->label.loaded_at);
+    /* merge takes the pair for the distance between two clocks, which should be the latest. */
+    if (kernel_load_realtime(load))
+        header->created_realtime = header->created - kernel_streams_lead(&job->streams) +
+                                   load->label.clock_offset + load->label.realtime_offset;
     memcpy(header->host, load->label.host, sizeof header->host);
     metadata_add(metadata, META_SYSTEM, "Linux %s", load->label.release);
     if (kernel_streams_lead(&job->streams))

@@ -130,7 +130,9 @@ static bool set_kernel_levels(const struct kernel_folder *folder, struct tuning 
     for (size_t i = 0; i < folder->count; i++) {
         if (!kernel_file_is_labelled(&folder->files[i]))
             continue;
-        if (levels_find(rules, channel->name, &channel->level)) {
+        /* A pattern may also match what a failed init has left, which has no level to set. */
+        if ((folder->count == 1 || folder->files[i].trace->label.state != KERNEL_TRACE_LEFT) &&
+            levels_find(rules, channel->name, &channel->level)) {
             if (!kernel_file_set_level(&folder->files[i], channel->level, error))
                 return false;
             channel->slot->frozen = false;

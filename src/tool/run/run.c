@@ -240,7 +240,7 @@ static bool conclude(struct program_run *run, const struct catalog *catalog,
 
     if (run->launch.pid && !run->launch.obstacle && (catalog->events || !session->stopped))
         diagnose_emptiness(catalog, run->launch.argv[0]);
-    if (diagnose_capture(catalog, metadata))
+    if (run->launch.pid && diagnose_capture(catalog, metadata))
         diagnose_selection(catalog, run->settings, catalog->launches + catalog->operators);
     diagnose_silence(catalog, metadata);
     if (!session->screen || !run->screen.listing) {

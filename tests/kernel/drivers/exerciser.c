@@ -76,6 +76,27 @@ static int do_assert(const char *words)
 	return flyrec_assert(fixed, credits < 0) && !flyrec_assert(fixed, credits >= 0) ? 0 : -EIO;
 }
 
+/* With interrupts off, as under a lock that printk() needs. */
+static int do_assert_locked(const char *words)
+{
+	unsigned long irq_flags;
+	bool holds;
+
+	local_irq_save(irq_flags);
+	holds = flyrec_assert(trace, !irqs_disabled());
+	local_irq_restore(irq_flags);
+	return holds ? -EIO : 0;
+}
+
+/* An event between two lines of the kernel's log. */
+static int do_stamp(const char *words)
+{
+	pr_info("stamp before\n");
+	flyrec_log(fixed, FLYREC_INFO, "stamp");
+	pr_info("stamp after\n");
+	return 0;
+}
+
 static int do_freeze(const char *words)
 {
 	flyrec_freeze(fixed);
@@ -358,7 +379,8 @@ static int obey(const char *line, const struct kernel_param *parameter)
 		{ "assert", do_assert }, { "freeze", do_freeze }, { "oops", do_oops },
 		{ "formats", do_formats }, { "large", do_large }, { "nest", do_nest },
 		{ "dti", do_dti }, { "storm", do_storm }, { "points", do_points },
-		{ "symbol", do_symbol },
+		{ "symbol", do_symbol }, { "assert_locked", do_assert_locked },
+		{ "stamp", do_stamp },
 	};
 	size_t length = strcspn(line, "\n "), i;
 

@@ -140,12 +140,19 @@ static bool read_copy(struct kernel_folder *folder, struct kernel_file *file, st
     return read;
 }
 
+static ino_t inode_of(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 static bool add_trace(struct kernel_folder *folder, const char *path, enum kernel_reach reach,
                       struct error *error)
 {
     struct kernel_file *file = APPEND(folder->files, folder->count);
 
-    *file = (struct kernel_file){.folder = xstrdup(path), .fd = -1};
+    *file = (struct kernel_file){.folder = xstrdup(path), .inode = inode_of(path), .fd = -1};
     if (!folder->is_live)
         return read_copy(folder, file, error);
     if (!open_file(file, reach == KERNEL_EVENTS ? "pages" : "formats", O_RDONLY, &file->fd, error))
@@ -184,6 +191,32 @@ static bool check_names(const char *names, char **entries, struct error *error)
     return found;
 }
 
+static bool is_known(const struct kernel_folder *folder, const char *path)
+{
+    ino_t inode = inode_of(path);
+
+    for (size_t i = 0; i < folder->count; i++)
+        if (folder->files[i].inode == inode)
+            return true;
+    return false;
+}
+
+/* A trace may go while it is being opened, which is no error here. */
+static void add_new_traces(struct kernel_folder *folder)
+{
+    char **entries = list_folder(folder->path);
+    struct error ignored;
+
+    for (char **entry = entries; *entry; entry++) {
+        char *below = xasprintf("%s/%s", folder->path, *entry);
+
+        if (is_named(folder->names, *entry) && !is_known(folder, below))
+            add_trace(folder, below, KERNEL_EVENTS, &ignored);
+        free(below);
+    }
+    free_names(entries);
+}
+
 static bool add_traces(struct kernel_folder *folder, const char *path, const char *names,
                        enum kernel_reach reach, struct error *error)
 {
@@ -204,6 +237,10 @@ static bool add_traces(struct kernel_folder *folder, const char *path, const cha
         free(below);
     }
     free_names(entries);
+    if (folder->is_live && reach == KERNEL_EVENTS) {
+        folder->path = xstrdup(path);
+        folder->names = names;
+    }
     return added;
 }
 
@@ -247,9 +284,21 @@ bool kernel_folder_open(struct kernel_folder *folder, const char *path, const ch
 
 void kernel_folder_sweep(struct kernel_folder *folder)
 {
-    for (struct kernel_file *file = folder->files; file < folder->files + folder->count; file++)
+    for (struct kernel_file *file = folder->files; file < folder->files + folder->count; file++) {
+        bool had_ended = file->trace && kernel_trace_has_ended(file->trace);
+
         if (file->fd >= 0)
             read_to_end(folder, file, file->fd);
+        /* An open file keeps its trace's memory. The first stays open, to tell of new traces. */
+        if (had_ended && file != folder->files) {
+            close_quietly(file->fd);
+            file->fd = -1;
+        }
+    }
+    if (folder->path && folder->folders_seen != folder->load.label.folders_made) {
+        folder->folders_seen = folder->load.label.folders_made;
+        add_new_traces(folder);
+    }
 }
 
 bool kernel_file_set_level(const struct kernel_file *file, int level, struct error *error)
@@ -259,6 +308,11 @@ bool kernel_file_set_level(const struct kernel_file *file, int level, struct err
 
     if (file->fd < 0)
         return fail(error, "%s is a copy, so its level cannot change", file->folder);
+    if (file->trace->label.state == KERNEL_TRACE_LEFT)
+        return fail(error,
+                    "%s was left by a failed init, so its level cannot change; to remove it: echo "
+                    "destroy >%s/level",
+                    file->trace->label.name, file->folder);
     if (!open_file(file, "level", O_WRONLY, &fd, error))
         return false;
 
@@ -277,6 +331,7 @@ void kernel_folder_close(struct kernel_folder *folder)
     }
     free(folder->files);
     free(folder->batch);
+    free(folder->path);
     kernel_load_free(&folder->load);
     *folder = (struct kernel_folder){0};
 }

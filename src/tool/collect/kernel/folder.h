@@ -4,10 +4,13 @@
 
 #include "tool/collect/kernel/load.h"
 
+#include <sys/types.h>
+
 #define KERNEL_FOLDER_VARIABLE "FLYREC_KERNEL_DIR" /* overrides the folder in debugfs */
 
 struct kernel_file {
     char *folder; /* the trace's folder */
+    ino_t inode;  /* of that folder; a later trace may have the same name */
     int fd;
     struct kernel_trace *trace; /* NULL until a page has named it */
 };
@@ -20,6 +23,9 @@ struct kernel_folder {
     uint64_t damaged_pages; /* including pages from another load of the module */
     uint32_t newer_version;
     struct page *batch;
+    char *path; /* NULL unless new traces are looked for there */
+    const char *names;
+    uint64_t folders_seen; /* the load's `folders_made` at the last look */
 };
 
 enum kernel_reach {
@@ -30,12 +36,12 @@ enum kernel_reach {
 /*
  * Reads what there is now. `path` is a trace's folder or the one above, or NULL for the running
  * kernel's. `names` is a list of patterns, each of which must match a trace; or NULL for all there
- * are. Unless it fails, close the folder.
+ * are. It is not copied. Unless it fails, close the folder.
  */
 bool kernel_folder_open(struct kernel_folder *folder, const char *path, const char *names,
                         enum kernel_reach reach, struct error *error);
 
-/* Reads the new pages into `load`. */
+/* Reads the new pages into `load`, also of traces that have come since. That may move `files`. */
 void kernel_folder_sweep(struct kernel_folder *folder);
 
 bool kernel_file_set_level(const struct kernel_file *file, int level, struct error *error);

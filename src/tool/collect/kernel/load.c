@@ -57,8 +57,8 @@ static void take_trace_label(struct kernel_trace *trace, const struct page *page
 
 static bool is_sound_point(const struct kernel_point *point, size_t room)
 {
-    if (point->size <= sizeof *point || point->size > room ||
-        point->kind > KERNEL_POINT_ASSERTION || point->check != kernel_point_check(point))
+    if (point->size <= sizeof *point || point->size > room || point->kind >= KERNEL_POINT_KINDS ||
+        point->check != kernel_point_check(point))
         return false;
 
     size_t text = point->size - sizeof *point;
@@ -94,6 +94,17 @@ static void take_tasks(struct kernel_load *load, const struct page *page)
     }
 }
 
+/* A dump may have caught the samples while they were being moved. */
+static void keep_sound_samples(struct kernel_log_clock *clock)
+{
+    uint64_t stored = min_u64(clock->count, KERNEL_CLOCK_SAMPLES);
+
+    clock->count = 0;
+    for (size_t i = 0; i < stored; i++)
+        if (!clock->count || clock->samples[i].time > clock->samples[clock->count - 1].time)
+            clock->samples[clock->count++] = clock->samples[i];
+}
+
 struct kernel_trace *kernel_load_add(struct kernel_load *load, const struct page *page)
 {
     const struct page_trailer *trailer = &page->trailer;
@@ -114,6 +125,7 @@ struct kernel_trace *kernel_load_add(struct kernel_load *load, const struct page
     } else if (trailer->kind == KERNEL_PAGE_LOAD) {
         memcpy(&load->label, page->data, sizeof load->label);
         load->label.host[KERNEL_NAME_BYTES - 1] = load->label.release[KERNEL_NAME_BYTES - 1] = '\0';
+        keep_sound_samples(&load->label.log_clock);
         load->is_labelled = true;
     }
     return trace;

@@ -48,5 +48,12 @@ static inline bool kernel_trace_is_frozen(const struct kernel_trace *trace)
            trace->label.state != KERNEL_TRACE_UNREGISTERED;
 }
 
+/* Whether its driver has let go of it, so that no event can follow. */
+static inline bool kernel_trace_has_ended(const struct kernel_trace *trace)
+{
+    return trace->label.state == KERNEL_TRACE_UNREGISTERED ||
+           trace->label.state == KERNEL_TRACE_LEFT;
+}
+
 /* Describes the trace as if it were a program's channel. */
 struct arena_channel kernel_trace_as_channel(const struct kernel_trace *trace);

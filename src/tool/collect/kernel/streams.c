@@ -13,12 +13,15 @@
 #define WRITE_MARGIN_NS 20000
 
 #define MAX_UNFORMATTED_BYTES 256
+#define CRASH_CHANNEL "kernel"
 
 struct cpu_stream {
     struct page page;
     struct page_builder builder; /* its `page` is NULL between pages */
     uint64_t lost, held;         /* events lost before the page, and events in it */
     uint64_t time, sequence, events;
+    uint64_t crash_time; /* of the last oops or panic, as it is stored */
+    uint16_t crash_point;
 };
 
 /* The fields of "%u %s". */
@@ -27,6 +30,27 @@ struct unformatted_fields {
     uint32_t point, location;
     char digits[2 * MAX_UNFORMATTED_BYTES + 4];
 };
+
+uint64_t kernel_streams_time(const struct kernel_streams *streams, uint64_t time)
+{
+    const struct kernel_load_label *label = &streams->load->label;
+
+    if (streams->joins_a_program || !time)
+        return time - min_u64(time, label->clock_offset);
+
+    int64_t in_log = kernel_log_time(&label->log_clock, time);
+
+    return in_log > 0 ? (uint64_t)in_log : 0;
+}
+
+uint64_t kernel_streams_lead(const struct kernel_streams *streams)
+{
+    const struct kernel_load_label *label = &streams->load->label;
+    const struct kernel_log_clock *clock = &label->log_clock;
+
+    return label->clock_offset +
+           (clock->count ? (uint64_t)clock->samples[clock->count - 1].lead : 0);
+}
 
 void kernel_streams_refresh(struct kernel_streams *streams)
 {
@@ -61,14 +85,16 @@ static const struct format *format_of(struct kernel_streams *streams,
                                       const struct kernel_point *stored,
                                       const struct common_fields *common)
 {
-    static const enum point_kind kinds[] = {POINT_LOG, POINT_DATA, POINT_ASSERTION};
-    uint64_t key = (uint64_t)trace->number << 32 | (uint32_t)common->preempt_count << 17 |
-                   (stored ? common->type + 1u : 0);
+    static const enum point_kind kinds[KERNEL_POINT_KINDS] = {POINT_LOG, POINT_DATA,
+                                                              POINT_ASSERTION, POINT_LOG};
+    bool is_crash = stored && stored->kind == KERNEL_POINT_CRASH;
+    uint64_t key = (uint64_t)(is_crash ? 0 : trace->number) << 32 |
+                   (uint32_t)common->preempt_count << 17 | (stored ? common->type + 1u : 0);
     const struct format *format = map_get(&streams->formats, key);
     struct point point = {.kind = POINT_LOG,
                           .level = common->preempt_count,
                           .line = 0,
-                          .channel = trace->label.name,
+                          .channel = is_crash ? CRASH_CHANNEL : trace->label.name,
                           .file = "",
                           .format = "[format %u is missing] %s"};
 
@@ -109,8 +135,12 @@ static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream,
     const struct kernel_point *stored = map_get(&streams->load->points, record_type_id(&record));
     struct unformatted_fields unformatted;
     struct common_fields common;
+    bool is_crash = stored && stored->kind == KERNEL_POINT_CRASH;
 
     memcpy(&common, record.payload, sizeof common);
+    /* Each trace has a copy of an oops or a panic, and one is enough. */
+    if (is_crash && record.time == stream->crash_time && common.type == stream->crash_point)
+        return true;
     if (!stored)
         wrap(&record, &unformatted);
 
@@ -141,6 +171,10 @@ static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream,
 
     if (!payload)
         return false;
+    if (is_crash) {
+        stream->crash_time = record.time;
+        stream->crash_point = common.type;
+    }
     common = (struct common_fields){.type = format->id,
                                     .flags = kernel_context_flags(common.flags),
                                     .preempt_count = 0,

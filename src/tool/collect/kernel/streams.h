@@ -44,15 +44,10 @@ void kernel_streams_skip(struct kernel_streams *streams);
 bool kernel_streams_read(struct kernel_streams *streams, size_t cpu, enum ring_reach reach,
                          bool is_last, struct page *out);
 
-/* How far the trace's times are ahead of its clock. */
-static inline uint64_t kernel_streams_lead(const struct kernel_streams *streams)
-{
-    return streams->joins_a_program ? 0 : streams->load->label.clock_offset;
-}
+/* An event's time in the trace: on a program's clock, or else on that of the kernel's log. */
+uint64_t kernel_streams_time(const struct kernel_streams *streams, uint64_t time);
 
-static inline uint64_t kernel_streams_time(const struct kernel_streams *streams, uint64_t time)
-{
-    return time - min_u64(time, streams->load->label.clock_offset - kernel_streams_lead(streams));
-}
+/* How far the latest times on the log's clock are ahead of a program's, modulo 2^64. */
+uint64_t kernel_streams_lead(const struct kernel_streams *streams);
 
 void kernel_streams_free(struct kernel_streams *streams);
