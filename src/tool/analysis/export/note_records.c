@@ -199,6 +199,8 @@ static void emit_device_point(struct record_builder *builder, const struct event
         builder, event, event_device_kind(event) == FLYREC_KIND_CRIT ? NOTE_CRITICAL : NOTE_DEVICE);
 
     note.time_ns = event_device_time(event);
+    note.is_untimed = note.has_value = !origin.clock_ns;
+    note.value = (int64_t)event->time;
     note.correlation = origin.command ? origin.command : ABSENT;
     render_device_launch(out, &builder->reader->catalog, &origin);
     text_add(out, " [");

@@ -140,6 +140,7 @@ struct note_record {
     uint64_t duration_ns, correlation, level; /* each may be ABSENT */
     uint64_t cpu;                             /* of an event of the Linux kernel, or ABSENT */
     enum outcome outcome;
+    bool is_untimed; /* a device's point without a clock: `time_ns` is when it was read */
     bool has_value;
     int64_t value;
     const char *system, *name, *text;

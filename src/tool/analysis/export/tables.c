@@ -160,9 +160,10 @@ static const char *arguments_json(struct text *out, const struct work_record *wo
 
 static void add_event(struct sink *sink, const struct note_record *note, const char *kind)
 {
-    ADD_ROW(EVENTS, event_columns, note->thread.origin, THREAD_CELLS(note), number(note->time_ns),
-            number(note->duration_ns), text(kind), text(note->system), text(note->name),
-            number(note->level), number(note->cpu), number_if(note->has_value, note->value),
+    ADD_ROW(EVENTS, event_columns, note->thread.origin, THREAD_CELLS(note),
+            number(note->is_untimed ? ABSENT : note->time_ns), number(note->duration_ns),
+            text(kind), text(note->system), text(note->name), number(note->level),
+            number(note->cpu), number_if(note->has_value, note->value),
             text(note->outcome == OUTCOME_FINISHED && note->duration_ns == ABSENT
                      ? NULL
                      : outcome_name(note->outcome)),

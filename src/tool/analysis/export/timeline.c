@@ -104,7 +104,7 @@ static char *lane_name(const struct thread_record *thread, const struct lane_key
     case LANE_QUEUE:
         return queue_name(thread, key);
     case LANE_DEVICE:
-        return xstrdup("device events");
+        return xstrdup(key->number ? "untimed device events, when read" : "device events");
     case LANE_CPU:
         return xasprintf("CPU %" PRId64 "%s", key->number, key->name ? key->name : "");
     case LANE_MEMORY:
@@ -346,7 +346,7 @@ static struct timeline_lane *lane_of_note(struct timeline *timeline, const struc
                                 .name = note->kind == NOTE_INTERRUPT ? " interrupts" : NULL};
     }
     if (note->kind == NOTE_DEVICE || note->kind == NOTE_CRITICAL) {
-        key = (struct lane_key){.kind = LANE_DEVICE};
+        key = (struct lane_key){.kind = LANE_DEVICE, .number = note->is_untimed};
     } else if (note->kind == NOTE_COUNTER) {
         key = (struct lane_key){.kind = LANE_COUNTER, .system = note->system, .name = note->name};
     } else if (note->kind == NOTE_FUNCTION) {
@@ -388,6 +388,7 @@ void timeline_add_note(struct sink *sink, const struct note_record *note)
     }
     add_outcome(timeline, note->outcome, NULL);
     add_text(timeline, "text", note->text);
+    add_text(timeline, "time", note->is_untimed ? "not known; shown when flyrec read it" : NULL);
     add_text(timeline, "system", note->system);
     add_number(timeline, "level", note->level);
     add_number(timeline, "launch", note->kind == NOTE_OPERATOR ? (uint64_t)note->value : ABSENT);

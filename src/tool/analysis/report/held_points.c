@@ -90,14 +90,32 @@ void held_points_add(struct held_points *held, const struct device_origin *origi
     held->bytes += line->length + sizeof *added;
 }
 
-static int compare_lines(const void *first, const void *second, void *launch)
+static int by_item(const void *first, const void *second)
 {
     const struct point_line *a = first, *b = second;
-    int order = ((struct launch_lines *)launch)->lacks_a_time
-                    ? device_items_compare(a->item, b->item)
-                    : (a->clock_ns > b->clock_ns) - (a->clock_ns < b->clock_ns);
 
-    return order ? order : a->start < b->start ? -1 : 1;
+    return device_items_compare(a->item, b->item) ?: a->start < b->start ? -1 : 1;
+}
+
+static int by_time(const void *first, const void *second)
+{
+    const struct point_line *a = first, *b = second;
+
+    return (a->clock_ns > b->clock_ns) - (a->clock_ns < b->clock_ns) ?: by_item(a, b);
+}
+
+static void sort_lines(struct launch_lines *launch, bool shows_times)
+{
+    struct point_line *lines = launch->lines;
+
+    if (launch->lacks_a_time)
+        qsort(lines, launch->count, sizeof *lines, by_item);
+    if (launch->lacks_a_time && !shows_times)
+        return;
+    for (size_t i = 1; i < launch->count; i++)
+        if (!lines[i].clock_ns && device_items_compare(lines[i - 1].item, lines[i].item) == 0)
+            lines[i].clock_ns = lines[i - 1].clock_ns;
+    qsort(lines, launch->count, sizeof *lines, by_time);
 }
 
 static void print(const struct held_points *held, struct launch_lines *launch,
@@ -115,7 +133,7 @@ static void print(const struct held_points *held, struct launch_lines *launch,
         }
     }
     if (launch->count && !launch->parts)
-        qsort_r(launch->lines, launch->count, sizeof *launch->lines, compare_lines, launch);
+        sort_lines(launch, held->shows_times);
     for (size_t i = 0; i < launch->count; i++) {
         text_add_bytes(&printer->text, launch->text.data + launch->lines[i].start,
                        launch->lines[i].length);

@@ -12,6 +12,7 @@
 
 /* All zero is empty. */
 struct held_points {
+    bool shows_times; /* set by the caller */
     struct map by_command;
     size_t bytes; /* in memory */
     FILE *spill;
@@ -25,9 +26,11 @@ void held_points_add(struct held_points *held, const struct device_origin *origi
                      const struct text *line);
 
 /*
- * Prints the command's lines: by device time if all have one, or else by work-item. Lines that went
- * to the file stay in the order they came. `is_over` means that the launch has ended; if it has
- * not, held_points_has_room() refuses its later lines, so that they are printed at once.
+ * Prints the command's lines: by device time if all have one, or else by work-item. If they show
+ * their times they always go by those, and a line without one follows its work-item's line before.
+ * Lines that went to the file stay in the order they came. `is_over` means that the launch has
+ * ended; if it has not, held_points_has_room() refuses its later lines, so that they are printed at
+ * once.
  */
 void held_points_release(struct held_points *held, uint64_t command, struct printer *printer,
                          bool is_over);

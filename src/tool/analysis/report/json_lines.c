@@ -307,6 +307,8 @@ static void add_device_origin(struct json_lines *lines, struct text *out, const 
     json_kernel(out, "kernel", signature ? signature->name : NULL);
     if (origin.clock_ns)
         json_unsigned(out, "device_ts", event_device_time(event));
+    else
+        json_bool(out, "untimed", true);
 }
 
 static void write_event(struct json_lines *lines, struct text *out, const struct event *stored)

@@ -10,6 +10,19 @@
 #define OVERDUE_NS (2 * NS_PER_SECOND)
 #define OVERDUE_WITH_POINTS_NS (NS_PER_SECOND / 2)
 
+/* A point without a clock gets a dash. The time of its event is only when flyrec read it. */
+static void add_point_time(struct text *out, const struct event *event)
+{
+    size_t start = out->length;
+
+    text_add_moment(out, event_device_time(event));
+    if (!event_origin(event).clock_ns) {
+        memset(out->data + start, ' ', out->length - start);
+        out->data[out->length - 1] = '-';
+    }
+    text_add_char(out, ' ');
+}
+
 static void add_point_line(struct listing *listing, struct printer *printer,
                            const struct event *event, bool is_under_its_launch)
 {
@@ -19,10 +32,8 @@ static void add_point_line(struct listing *listing, struct printer *printer,
     if (!is_under_its_launch)
         render_instance(out, event);
     printer_colour(printer, COLOUR_QUIET);
-    if (listing->options.times) {
-        text_add_moment(out, event_device_time(event));
-        text_add_char(out, ' ');
-    }
+    if (listing->options.times)
+        add_point_time(out, event);
     if (!is_under_its_launch)
         render_device_launch(out, listing->display.catalog, &origin);
     text_add(out, is_under_its_launch ? INDENT "item " : " item ");
@@ -41,6 +52,7 @@ static void hold_device_point(struct listing *listing, const struct event *event
     line->text.length = 0;
     add_point_line(listing, line, event, true);
     text_add_char(&line->text, '\n');
+    listing->held.shows_times = listing->options.times;
     held_points_add(&listing->held, &origin, &line->text);
 }
 
