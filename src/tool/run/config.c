@@ -119,19 +119,23 @@ static bool say_unknown(const char *given, const char *parent, const char *name,
                 nearest->name, *nearest->parent ? nearest->parent : "the outermost object");
 }
 
-static bool parse_cap(const struct config_key *key, const char *text, uint64_t *cap,
+static bool parse_cap(const char *name, const char *text, uint64_t least, uint64_t *cap,
                       struct error *error)
 {
-    uint64_t least =
-        key->offset == offsetof(struct config, trace_cap) ? MIN_TRACE_CAP : MIN_LOG_CAP;
-
     if (!parse_fractional_size(text, cap) || *cap >> 62)
-        return fail(error, "%s: \"%s\" is not a size like 1048576 or \"100M\"; 0 is no cap",
-                    key->name, text);
+        return fail(error, "%s: \"%s\" is not a size like 1048576 or \"100M\"; 0 is no cap", name,
+                    text);
     /* A fraction such as 0.1 rounds to 0, but does not ask for no cap. */
     return *cap >= least || strtod(text, NULL) == 0 ||
-           fail(error, "%s: %s is less than the %" PRIu64 " bytes that such a file needs",
-                key->name, text, least);
+           fail(error, "%s: %s is less than the %" PRIu64 " bytes that such a file needs", name,
+                text, least);
+}
+
+bool config_set_max_size(struct config *config, const char *text, struct error *error)
+{
+    if (config->policy == POLICY_UNSET)
+        config->policy = POLICY_EVICT;
+    return parse_cap("--max-size", text, MIN_TRACE_CAP, &config->trace_cap, error);
 }
 
 static bool parse_whole(const char *text, int least, int most, int *whole)
@@ -155,7 +159,8 @@ static bool parse_value(struct config *config, const struct config_key *key, con
     if (key->kind == KEY_GROUP)
         return fail(error, "%s must be an object, in { and }", key->name);
     if (key->kind == KEY_CAP)
-        return parse_cap(key, text, target, error);
+        return parse_cap(key->name, text,
+                         target == &config->trace_cap ? MIN_TRACE_CAP : MIN_LOG_CAP, target, error);
     if (key->kind == KEY_PRIORITY)
         return parse_whole(text, WORKER_DEFAULT, 99, target) ||
                fail(error,

@@ -31,5 +31,11 @@ struct config {
 void config_init(struct config *config);
 bool config_load(struct config *config, const char *path, struct error *error);
 
+/*
+ * Takes the text of --max-size, which replaces a file's cap of the trace. The oldest events are
+ * evicted, unless that file has set another policy.
+ */
+bool config_set_max_size(struct config *config, const char *text, struct error *error);
+
 /* Adds a NUL-terminated string "GROUP.KEY=VALUE" for each key. */
 void config_describe(const struct config *config, struct text *lines);

@@ -29,6 +29,8 @@
 const struct option_row run_options[] = {
     {"output-file", 0, "FILE", TEXT_IN(struct run_options, output_file),
      .help = "write a trace to FILE, as record -o does"},
+    {"max-size", 0, "SIZE", TEXT_IN(struct run_options, max_size),
+     .help = "keep the trace under SIZE, such as 500M, by evicting its\noldest events"},
     {"config-file", 0, "FILE", INPUT_IN(struct run_options, config_file),
      .help = "JSON with size caps, and threads' priorities and cores"},
     {"hang", 0, "TIME", SETTING(HANG),
@@ -300,7 +302,8 @@ static bool finish(struct program_run *run)
         views[i]->has_hung = session->hung_at != 0;
         written &= live_view_finish(views[i]);
     }
-    run_metadata_add(metadata, &run->launch, options->config_file ? &run->config : NULL,
+    run_metadata_add(metadata, &run->launch,
+                     options->config_file || options->max_size ? &run->config : NULL,
                      options->config_file);
     if (session->stopped)
         metadata_add(metadata, META_STOPPED, "%s", session->stopped);
@@ -436,6 +439,11 @@ int run_program(const struct run_options *options, bool shows_screen, const char
     run->trace_name = trace_name;
     config_init(&run->config);
     if ((!options->config_file || config_load(&run->config, options->config_file, &error)) &&
+        (!options->max_size ||
+         (trace_name
+              ? config_set_max_size(&run->config, options->max_size, &error)
+              : fail(&error,
+                     "--max-size caps a trace file; use flyrec record, or add --output-file"))) &&
         (!options->elf_file || elf_formats_load(&run->image, options->elf_file, &error)) &&
         driver_traces_open(&run->drivers, options->kernel_trace, &error) &&
         system_sources_open(&run->session.system, &options->system, &error))

@@ -7,7 +7,7 @@
 
 struct run_options {
     struct invocation invocation;
-    const char *ranks, *output_file, *log_file, *config_file, *elf_file;
+    const char *ranks, *output_file, *log_file, *config_file, *elf_file, *max_size;
     const char *kernel_trace;
     struct system_options system; /* record's */
     struct live_options {         /* trace's */

@@ -80,10 +80,10 @@ void run_metadata_add(struct metadata *metadata, const struct launch *launch,
     for (char **variable = environ; *variable; variable++)
         if (is_stored(*variable))
             add_variable(metadata, *variable);
-    if (config) {
+    if (path)
         metadata_add(metadata, META_CONFIG_FILE, "%s", path);
+    if (config)
         config_describe(config, &lines);
-    }
     for (size_t at = 0; at < lines.length; at += strlen(lines.data + at) + 1)
         metadata_add(metadata, META_CONFIG, "%s", lines.data + at);
     text_free(&lines);
