@@ -16,6 +16,7 @@
 #include "shared/base/environment.h"
 #include "shared/base/signals.h"
 #include "shared/events/events.h"
+#include "shared/settings/job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -191,11 +192,14 @@ static void register_process(enum starter starter)
     static char command[16384];
     int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? 0 : read(fd, command, sizeof command);
+    struct job_place place = job_place_find(NULL);
     struct process_event event = {
         /* Relaxed: only the number matters. */
         .process = (uint32_t)__atomic_add_fetch(&process_arena.header->counters[COUNTER_PROCESS], 1,
                                                 __ATOMIC_RELAXED),
         .parent_pid = getppid(),
+        .rank = (uint32_t)place.rank,
+        .job_size = (uint32_t)place.size,
         .command = {command, length > 0 ? (size_t)length : 0},
         .settings = string_span(settings_text),
     };

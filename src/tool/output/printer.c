@@ -5,10 +5,12 @@
 #include "util/io.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
 #define BUFFER_BYTES (64u << 10)
+#define RESET "\033[0m"
 #define PIPE_WIDTH 120
 #define MIN_WIDTH 21 /* of the widest number */
 
@@ -17,7 +19,7 @@ void printer_add_colour(struct printer *printer, enum colour colour)
     static const char *const codes[] = {
         [COLOUR_KERNEL] = "\033[1;36m", [COLOUR_ERROR] = "\033[1;31m",
         [COLOUR_WARNING] = "\033[33m",  [COLOUR_QUIET] = "\033[2m",
-        [COLOUR_HEADING] = "\033[1m",   [COLOUR_NONE] = "\033[0m",
+        [COLOUR_HEADING] = "\033[1m",   [COLOUR_NONE] = RESET,
     };
 
     text_add(&printer->text, codes[colour]);
@@ -35,6 +37,39 @@ size_t printer_width(const struct printer *printer)
     return max_u64(asked ? min_u64(asked, width) : width, MIN_WIDTH);
 }
 
+static void tag_lines(struct printer *printer)
+{
+    struct text *out = &printer->text, lines = {0};
+    size_t start = min_u64(printer->tagged, out->length);
+
+    text_add_bytes(&lines, text_string(out) + start, out->length - start);
+    out->length = start;
+    for (const char *at = text_string(&lines), *end = at + lines.length, *next; at < end;
+         at = next) {
+        /* The end of a colour may follow the end of its line. */
+        bool is_reset = strncmp(at, RESET, strlen(RESET)) == 0;
+
+        next = is_reset ? at + strlen(RESET) : strchrnul(at, '\n');
+        next += !is_reset && next < end;
+        if (!is_reset && !printer->is_in_line && *at != '\n')
+            text_printf(out, "[rank %" PRId64 "] ", printer_rank(printer));
+        text_add_bytes(out, at, (size_t)(next - at));
+        if (!is_reset)
+            printer->is_in_line = next[-1] != '\n';
+    }
+    text_free(&lines);
+}
+
+void printer_set_rank(struct printer *printer, int64_t rank)
+{
+    if (rank == printer_rank(printer))
+        return;
+    if (printer->rank_plus_one)
+        tag_lines(printer);
+    printer->rank_plus_one = rank < 0 ? 0 : (uint64_t)rank + 1;
+    printer->tagged = printer->text.length;
+}
+
 void printer_pause(struct printer *printer)
 {
     if (printer->text.length >= BUFFER_BYTES)
@@ -45,11 +80,13 @@ void printer_flush(struct printer *printer)
 {
     bool writes = !printer->problem && !printer->is_closed;
 
+    if (printer->rank_plus_one)
+        tag_lines(printer);
     if (writes && !write_all(printer->fd, printer->text.data, printer->text.length))
         printer->problem = errno;
     else if (writes && printer->on_write)
         printer->on_write(printer->context, printer->text.length);
-    printer->text.length = 0;
+    printer->text.length = printer->tagged = 0;
 }
 
 void printer_wrap(struct printer *printer, size_t start)

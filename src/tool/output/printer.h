@@ -25,6 +25,10 @@ struct printer {
 
     int problem; /* the errno of a write that failed; later output is discarded */
     struct text text;
+    /* For printer_set_rank(): */
+    uint64_t rank_plus_one;
+    size_t tagged; /* how much of `text` has its tags already */
+    bool is_in_line;
 };
 
 void printer_add_colour(struct printer *printer, enum colour colour);
@@ -41,6 +45,17 @@ size_t printer_width(const struct printer *printer);
 
 /* Breaks the lines of `text` from `start` on at spaces, so that they fit printer_width(). */
 void printer_wrap(struct printer *printer, size_t start);
+
+/*
+ * Each line that is written from now on begins with "[rank N] "; or, if `rank` is negative, with
+ * nothing. Call it only between records.
+ */
+void printer_set_rank(struct printer *printer, int64_t rank);
+
+static inline int64_t printer_rank(const struct printer *printer)
+{
+    return (int64_t)printer->rank_plus_one - 1;
+}
 
 /* Flushes if the buffer is full enough. Call it only between records, so that none is split. */
 void printer_pause(struct printer *printer);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/live_view.h"
 
+#include "shared/settings/job.h"
 #include "tool/analysis/check/misuse_warnings.h"
 #include "tool/analysis/last_points/last_points.h"
 #include "tool/analysis/leaks/leaks.h"
@@ -50,12 +51,15 @@ void live_view_start(struct live_view *view, const struct run_options *options,
     struct listing_options listing = options->live.listing;
     struct reader *reader = &view->reader;
     bool sums_up = options->live.summary && !is_log;
+    struct job_place place = job_place_find(NULL);
 
     listing.brief = !is_log && !settings->text[SETTING_EVENTS] && !settings->critical_only;
     view->json = options->invocation.json;
     view->feed.merge.formats = formats;
     view->printer.on_write = after_write;
     view->printer.context = view;
+    if (!is_log && !view->json && rank_has_others(place.rank, place.size))
+        printer_set_rank(&view->printer, (int64_t)place.rank);
     reader_init(reader, NULL, settings);
     filter_select_messages(&reader->filter, options->live.messages);
     reader->decoder.stored = formats;

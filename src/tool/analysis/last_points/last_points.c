@@ -3,6 +3,7 @@
 
 #include "tool/format/device_point.h"
 #include "tool/format/line_parts.h"
+#include "tool/reader/process_ranks.h"
 #include "tool/reader/reader.h"
 #include "tracedat/device_format.h"
 #include "util/alloc.h"
@@ -21,12 +22,14 @@ struct last_point {
 struct running_launch {
     struct device_origin origin; /* of its first point */
     uint64_t dropped_before;
+    int64_t rank;
     bool has_more_items;
     struct map items;
 };
 
 struct last_points {
     struct map launches; /* by command */
+    struct process_ranks ranks;
     size_t items;
     uint64_t dropped;
     bool lacks_ends; /* a size cap cut the trace short, so any launch may have ended */
@@ -53,7 +56,8 @@ static void end_launch(struct last_points *points, const struct event *event)
     free_launch(launch);
 }
 
-static void add_point(struct last_points *points, const struct event *event)
+static void add_point(struct last_points *points, const struct catalog *catalog,
+                      const struct event *event)
 {
     struct device_origin origin = event_origin(event);
     struct running_launch *launch = map_get(&points->launches, origin.command);
@@ -64,7 +68,10 @@ static void add_point(struct last_points *points, const struct event *event)
         return;
     if (!launch) {
         launch = xzalloc(sizeof *launch);
-        *launch = (struct running_launch){.origin = origin, .dropped_before = points->dropped};
+        *launch =
+            (struct running_launch){.origin = origin,
+                                    .dropped_before = points->dropped,
+                                    .rank = process_ranks_find(&points->ranks, catalog, event)};
         map_set(&points->launches, origin.command, launch);
     }
 
@@ -91,12 +98,11 @@ static void add_event(void *state, struct reader *reader, const struct event *ev
 {
     struct last_points *points = state;
 
-    (void)reader;
     if (LIKELY(!event_is_from_device(event)))
         return;
     points->dropped += event->lost;
     if (format_is_device_point(event->format) && !points->lacks_ends)
-        add_point(points, event);
+        add_point(points, &reader->catalog, event);
     else if (event_is(event, &device_end_schema))
         end_launch(points, event);
 }
@@ -206,18 +212,22 @@ static void print(void *state, struct reader *reader, struct printer *printer)
 {
     const struct last_points *points = state;
     struct running_launch **launches = map_sorted_values(&points->launches, by_command);
+    int64_t usual_rank = printer_rank(printer);
 
     for (size_t i = 0; i < points->launches.count; i++) {
+        printer_set_rank(printer, launches[i]->rank == NO_RANK ? usual_rank : launches[i]->rank);
         print_launch(printer, launches[i], points->dropped - launches[i]->dropped_before,
                      &reader->catalog);
         printer_pause(printer);
     }
+    printer_set_rank(printer, usual_rank);
     free(launches);
 }
 
 static void free_points(void *points)
 {
     map_free(&((struct last_points *)points)->launches, free_launch);
+    process_ranks_free(&((struct last_points *)points)->ranks);
 }
 
 const struct analysis last_points_analysis = {

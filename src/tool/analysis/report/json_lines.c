@@ -7,6 +7,7 @@
 #include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "tool/reader/lookup.h"
+#include "tool/reader/process_ranks.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/packed_fields.h"
 #include "util/alloc.h"
@@ -27,6 +28,7 @@ struct held_line {
 struct json_lines {
     struct printer *printer;
     struct site_members sites;
+    struct process_ranks ranks;
     struct display display;
     struct text scratch;
     struct message_plans plans;
@@ -317,6 +319,7 @@ static void write_event(struct json_lines *lines, struct text *out, const struct
     bool is_message = message_open(&message, stored);
     const struct event *event = is_message ? &message.event : stored;
     const struct format *format = event->format;
+    int64_t rank = process_ranks_find(&lines->ranks, lines->display.catalog, event);
 
     begin_line(out, event);
     json_signed(out, "pid", event->owner.pid);
@@ -348,6 +351,8 @@ static void write_event(struct json_lines *lines, struct text *out, const struct
         add_imported_keys(out, event);
     if (event_is(event, &launch_schema))
         json_short_name(out, named_string(event, "kernel"));
+    if (rank != NO_RANK)
+        json_signed(out, "rank", rank);
     site_members_add(&lines->sites, out, event);
     if (format_is_device_point(format))
         add_device_origin(lines, out, event);
@@ -462,6 +467,7 @@ static void free_lines(void *state)
     text_free(&lines->scratch);
     message_plans_free(&lines->plans);
     site_members_free(&lines->sites);
+    process_ranks_free(&lines->ranks);
     free(lines->held);
 }
 

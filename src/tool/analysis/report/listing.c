@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The listing's analysis, which decides when each record is printed. */
+#include "shared/settings/job.h"
 #include "tool/analysis/report/records.h"
 #include "tool/format/device_point.h"
 #include "tool/format/retention.h"
@@ -68,6 +69,28 @@ static void list_device_point(struct listing *listing, const struct event *event
     end_record(listing, &of_process);
 }
 
+static int64_t find_own_rank(const struct trace *trace)
+{
+    struct job_place place =
+        trace ? (struct job_place){.rank = metadata_number(&trace->metadata, META_RANK),
+                                   .size = metadata_number(&trace->metadata, META_JOB_SIZE)}
+              : job_place_find(NULL);
+
+    return rank_has_others(place.rank, place.size) ? (int64_t)place.rank : NO_RANK;
+}
+
+/* A trace of one rank needs no tags, and in a merged one each line has its file's name. */
+static void tag_with_rank(struct listing *listing, const struct event *event)
+{
+    int64_t rank = process_ranks_find(&listing->ranks, listing->display.catalog, event);
+
+    if (listing->ranks.by_process.count)
+        printer_set_rank(listing->printer,
+                         rank == NO_RANK || rank == listing->own_rank || *event_instance_name(event)
+                             ? listing->usual_rank
+                             : rank);
+}
+
 static void start(void *state, struct reader *reader)
 {
     struct listing *listing = state;
@@ -76,6 +99,8 @@ static void start(void *state, struct reader *reader)
     listing->printer = reader->printer;
     listing->display =
         (struct display){.asked = reader->filter.settings, .catalog = &reader->catalog};
+    listing->own_rank = find_own_rank(reader->trace);
+    listing->usual_rank = printer_rank(reader->printer);
     if (!reader->trace)
         return;
     /* Foreign events always show their times, so flyrec's events in the same trace do too. */
@@ -89,12 +114,15 @@ static void release_points(void *state, struct reader *reader, const struct oper
 {
     struct listing *listing = state;
 
-    if (operation->command && map_get(&listing->held.by_command, operation->id))
-        held_points_release(&listing->held, operation->id, reader->printer, true);
+    if (!operation->command || !map_get(&listing->held.by_command, operation->id))
+        return;
+    tag_with_rank(listing, operation->command);
+    held_points_release(&listing->held, operation->id, reader->printer, true);
 }
 
 static void add_operation(void *listing, struct reader *reader, const struct operation *operation)
 {
+    tag_with_rank(listing, &operation->parts->event);
     list_operation(listing, operation);
     release_points(listing, reader, operation);
 }
@@ -116,6 +144,7 @@ static void add_standalone(void *listing, struct reader *reader, const struct ev
         hold_device_point(listing, event);
         return;
     }
+    tag_with_rank(listing, event);
     if (event_is_foreign(event)) {
         list_foreign(listing, event);
     } else if (event_is(event, &off_cpu_schema)) {
@@ -137,6 +166,7 @@ static void note_overdue(void *state, struct reader *reader, const struct operat
 
     if (!command)
         return;
+    tag_with_rank(listing, command);
     if (event_is(command, &launch_schema) && (command->time - listing->last_note >= OVERDUE_NS ||
                                               map_get(&listing->held.by_command, operation->id))) {
         listing->last_note = command->time;
@@ -159,8 +189,8 @@ void listing_keep_up(struct listing *listing, uint64_t now)
 
 static void finish(void *listing, struct reader *reader)
 {
-    (void)reader;
     list_graph_entry(listing);
+    printer_set_rank(reader->printer, ((struct listing *)listing)->usual_rank);
 }
 
 static void free_listing(void *state)
@@ -172,6 +202,7 @@ static void free_listing(void *state)
     text_free(&listing->message);
     text_free(&listing->held_line.text);
     held_points_free(&listing->held);
+    process_ranks_free(&listing->ranks);
     message_plans_free(&listing->plans);
     list_foreign_free(listing);
 }

@@ -6,6 +6,7 @@
 #include "tool/format/launch.h"
 #include "tool/format/message.h"
 #include "tool/reader/operators.h"
+#include "tool/reader/process_ranks.h"
 #include "tool/reader/reader.h"
 
 struct listing_options {
@@ -24,6 +25,9 @@ struct listing {
     uint64_t last_note;            /* when the last launch that was noted as overdue began */
     struct page_owner first_owner; /* the first thread listed; its records name no thread */
     const struct operation *timed; /* the call whose duration the next record is to show */
+    struct process_ranks ranks;
+    int64_t own_rank;   /* that of flyrec itself as it recorded, or NO_RANK */
+    int64_t usual_rank; /* the printer's, for lines of `own_rank` and of no rank */
     struct operator_call operator_call;
     struct map buffer_types; /* the element type that a kernel last gave each buffer */
     struct text message;     /* scratch */

@@ -11,7 +11,7 @@
 #include <strings.h>
 
 /* Keys that flyrec report prints beside `fields`. They are kept there, and do not become fields. */
-#define REPORT_KEYS "kind level file line kernel device_ts untimed site frames"
+#define REPORT_KEYS "kind level file line kernel device_ts untimed rank site frames"
 
 /* What is known of a key, so that it is examined once and not in each object. */
 struct known_key {
