@@ -59,6 +59,19 @@ struct flyrec_dat_value {
     size_t count;
 };
 
+/* The flags of an event, with the Linux kernel's values, and the letter that ftrace has for each.
+ */
+enum flyrec_dat_flag {
+    FLYREC_DAT_IRQS_OFF = 0x01,        /* d */
+    FLYREC_DAT_IRQS_UNKNOWN = 0x02,    /* X; since Linux 6.13, the bit is for lazy rescheduling */
+    FLYREC_DAT_NEED_RESCHED = 0x04,    /* n */
+    FLYREC_DAT_HARDIRQ = 0x08,         /* h */
+    FLYREC_DAT_SOFTIRQ = 0x10,         /* s */
+    FLYREC_DAT_PREEMPT_RESCHED = 0x20, /* p */
+    FLYREC_DAT_NMI = 0x40,             /* z */
+    FLYREC_DAT_BH_OFF = 0x80           /* b */
+};
+
 /* Writing */
 
 typedef struct flyrec_dat_writer flyrec_dat_writer;
@@ -120,6 +133,16 @@ int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, i
                       int type, const struct flyrec_dat_value *values);
 
 /*
+ * Like flyrec_dat_append(), which leaves these two at 0. They make up the column that KernelShark
+ * and trace-cmd report -l call latency. `flags` has bits of enum flyrec_dat_flag. `preempt_count`
+ * has how often preemption was disabled in its low four bits, and migration in the next four.
+ * Either is refused with ERANGE above 255. Since 0.2.0.
+ */
+int flyrec_dat_append_flagged(flyrec_dat_writer *writer, int stream, uint64_t time_ns, int32_t pid,
+                              int type, const struct flyrec_dat_value *values, unsigned flags,
+                              unsigned preempt_count);
+
+/*
  * Marks that events are missing at this place of the stream; 0 if it is not known how many. Only an
  * event can carry the mark, so if none follows, one named `gap` is added.
  */
@@ -165,6 +188,13 @@ const struct flyrec_dat_event *flyrec_dat_next(flyrec_dat_reader *reader);
  * caller's fork handlers run, and it gets a SIGCHLD.
  */
 const char *flyrec_dat_text(flyrec_dat_reader *reader);
+
+/*
+ * The flags and the preempt count of that event, as flyrec_dat_append_flagged() takes them; 0 if it
+ * has none. Since 0.2.0.
+ */
+int flyrec_dat_flags(flyrec_dat_reader *reader);
+int flyrec_dat_preempt_count(flyrec_dat_reader *reader);
 
 /* Goes on from the first event that is no earlier than `time`, without decoding those before. */
 int flyrec_dat_seek(flyrec_dat_reader *reader, uint64_t time);

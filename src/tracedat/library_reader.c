@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The reading half of <flyrec/tracedat.h>. */
+#include "tracedat/context.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/library.h"
 #include "tracedat/reader.h"
@@ -84,6 +85,21 @@ const struct flyrec_dat_event *flyrec_dat_next(flyrec_dat_reader *reader)
     return guarded(reader, advance(reader)) < 0 ? NULL : &reader->shown;
 }
 
+static bool has_event(const flyrec_dat_reader *reader)
+{
+    return reader->event || !library_fail(EINVAL, "flyrec_dat_next() has not given an event");
+}
+
+int flyrec_dat_flags(flyrec_dat_reader *reader)
+{
+    return guarded(reader, has_event(reader) ? context_of(reader->event).flags : -1);
+}
+
+int flyrec_dat_preempt_count(flyrec_dat_reader *reader)
+{
+    return guarded(reader, has_event(reader) ? context_of(reader->event).preempt_count : -1);
+}
+
 static const struct format *describe(flyrec_dat_reader *reader, const struct format *recorded)
 {
     struct format *format = map_get(&reader->described, recorded->id);
@@ -101,8 +117,8 @@ static const struct format *describe(flyrec_dat_reader *reader, const struct for
 
 static KEEP_FRAME int write_text(flyrec_dat_reader *reader)
 {
-    if (!reader->event)
-        return library_fail(EINVAL, "flyrec_dat_next() has not given an event");
+    if (!has_event(reader))
+        return -1;
 
     struct event event = *reader->event;
 

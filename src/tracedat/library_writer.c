@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The writing half of <flyrec/tracedat.h>. */
 #include "shared/base/sized_options.h"
+#include "tracedat/context.h"
 #include "tracedat/library.h"
 #include "tracedat/written_type.h"
 #include "util/io.h"
@@ -199,10 +200,14 @@ static bool has_stream(const flyrec_dat_writer *own, int stream)
 }
 
 static KEEP_FRAME int append(flyrec_dat_writer *own, int number, uint64_t time, int32_t pid,
-                             int type, const struct flyrec_dat_value *values)
+                             int type, const struct flyrec_dat_value *values, unsigned flags,
+                             unsigned preempt_count)
 {
     if (!has_stream(own, number))
         return -1;
+    if ((flags | preempt_count) > UINT8_MAX)
+        return library_fail(ERANGE, "the flags %#x and the preempt count %u must each fit a byte",
+                            flags, preempt_count);
     if ((size_t)type >= own->type_count)
         return library_fail(EINVAL, "%d is no number from flyrec_dat_define()", type);
 
@@ -213,16 +218,23 @@ static KEEP_FRAME int append(flyrec_dat_writer *own, int number, uint64_t time, 
                             "an event at %" PRIu64 " ns follows one at %" PRIu64
                             " on CPU %u; a stream must be in time order",
                             time, stream->time, stream->extent.cpu);
-    if (!written_type_append(own->types[type], &own->writer, stream, time, pid, values,
-                             &library_error))
+
+    struct common_fields *record = written_type_append(own->types[type], &own->writer, stream, time,
+                                                       pid, values, &library_error);
+
+    if (!record)
         return -1;
+    context_store(record, (struct event_context){.flags = (uint8_t)flags,
+                                                 .preempt_count = (uint8_t)preempt_count});
     return own->writer.problem ? cannot_write(own->path, own->writer.problem) : 0;
 }
 
-static KEEP_FRAME int append_guarded(flyrec_dat_writer *own, int stream, uint64_t time, int32_t pid,
-                                     int type, const struct flyrec_dat_value *values)
+int flyrec_dat_append_flagged(flyrec_dat_writer *writer, int stream, uint64_t time_ns, int32_t pid,
+                              int type, const struct flyrec_dat_value *values, unsigned flags,
+                              unsigned preempt_count)
 {
-    return guarded(own, append(own, stream, time, pid, type, values));
+    return guarded(writer,
+                   append(writer, stream, time_ns, pid, type, values, flags, preempt_count));
 }
 
 int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, int32_t pid,
@@ -233,7 +245,7 @@ int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, i
         written_type_append_quickly(writer->types[type], writer->writer.streams[stream], time_ns,
                                     pid, values))
         return 0;
-    return append_guarded(writer, stream, time_ns, pid, type, values);
+    return flyrec_dat_append_flagged(writer, stream, time_ns, pid, type, values, 0, 0);
 }
 
 static KEEP_FRAME int lose(flyrec_dat_writer *own, int stream, uint64_t count)

@@ -12,6 +12,8 @@ const struct option_row listing_options[] = {
     {0}};
 
 static const struct option_row report_rows[] = {
+    {"latency", 'l', FLAG_IN(struct report_options, listing.latency),
+     .help = "the flags and the preempt count of a kernel's or an\nimported event, as in d.h1."},
     {"nan", FLAG_IN(struct report_options, nan_only), .help = "only what --nan found when it was recorded"}, {0}};
 // clang-format on
 

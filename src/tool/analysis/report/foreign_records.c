@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Foreign events in a listing, in the columns of trace-cmd report -t. */
 #include "tool/analysis/report/records.h"
+#include "tracedat/context.h"
 #include "tracedat/foreign_text.h"
 #include "util/alloc.h"
 
@@ -103,6 +104,10 @@ static void add_line(struct listing *listing, const struct event *event, const s
 
     printer_colour(listing->printer, COLOUR_QUIET);
     add_heading(listing, event);
+    if (listing->options.latency) {
+        context_write(out, context_of(event));
+        text_add_char(out, ' ');
+    }
     add_time(out, event);
     printer_colour(listing->printer, COLOUR_NONE);
     text_add_bytes(out, label->data, label->length);

@@ -8,6 +8,7 @@
 #include "tool/output/json.h"
 #include "tool/reader/lookup.h"
 #include "tool/reader/process_ranks.h"
+#include "tracedat/context.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/packed_fields.h"
 #include "util/alloc.h"
@@ -313,6 +314,14 @@ static void add_device_origin(struct json_lines *lines, struct text *out, const 
         json_bool(out, "untimed", true);
 }
 
+static void add_context(struct text *out, struct event_context context)
+{
+    if (context.flags)
+        json_unsigned(out, "common_flags", context.flags);
+    if (context.preempt_count)
+        json_unsigned(out, "common_preempt_count", context.preempt_count);
+}
+
 static void write_event(struct json_lines *lines, struct text *out, const struct event *stored)
 {
     struct message message;
@@ -325,6 +334,7 @@ static void write_event(struct json_lines *lines, struct text *out, const struct
     json_signed(out, "pid", event->owner.pid);
     json_signed(out, "tid", event->owner.tid);
     json_string(out, "comm", event_comm(event));
+    add_context(out, context_of(event));
     json_string(out, "system", format->system);
     json_string(out, "event", format->name);
     json_open(out, "fields", '{');

@@ -14,6 +14,7 @@ struct listing_options {
     bool names_only; /* launches without their arguments */
     bool times;      /* each record's time, and each call's duration */
     bool call_times; /* each call's duration, on its launch or transfer if it has no line itself */
+    bool latency;    /* the flags and the preempt count of each foreign event */
     bool source;     /* the file and line of each trace point */
 };
 

@@ -24,7 +24,7 @@ struct import_arguments {
 // clang-format off
 static const struct option_row import_rows[] = {
     {"column", 0, "ROLE=HEADING", OPTION_REPEATED, offsetof(struct import_arguments, columns),
-     .help = "which column is ts, event, duration, end, pid, tid, cpu or\ncomm; with a duration or an end, the rows are slices"},
+     .help = "which column is ts, event, duration, end, pid, tid, cpu,\ncomm, flags or preempt_count; with a duration or an end,\nthe rows are slices"},
     {"encoding", 0, "NAME", TEXT_IN(struct import_arguments, encoding),
      .help = "of a file without a byte-order mark (UTF-8): CP1252..."},
     {"decimal", 0, "point|comma", TEXT_IN(struct import_arguments, decimal), .choices = "point|comma",
@@ -63,6 +63,10 @@ static bool take_options(struct import_options *options, const struct import_arg
     for (size_t i = 0; i < arguments->columns.count; i++)
         if (!choose_column(&options->choices, arguments->columns.values[i], error))
             return false;
+    if ((options->choices.of[ROLE_FLAGS] || options->choices.of[ROLE_PREEMPT_COUNT]) &&
+        layout_has_slices(layouts, &options->choices))
+        return fail(error, "--column: a slice has no flags and no preempt count; leave out either "
+                           "those, or its duration or end");
     return !arguments->time_unit || options->time_unit ||
            fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h",
                 arguments->time_unit);

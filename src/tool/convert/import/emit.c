@@ -2,6 +2,7 @@
 #include "tool/convert/import/emit.h"
 
 #include "tool/convert/import/profile.h"
+#include "tracedat/context.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/packed_fields.h"
 
@@ -58,7 +59,7 @@ static bool read_role(struct emitter *emitter, const struct import_row *row, enu
     char *end = plain.text;
 
     if (number_normalise(&plain, cell->text, mark))
-        *number = strtoll(plain.text, &end, 10);
+        *number = strtoll(plain.text, &end, strpbrk(plain.text, "xX") ? 16 : 10);
     /* pandas writes 42.0 in a column that has gaps. */
     if (end != plain.text && *end == '.')
         end += 1 + strspn(end + 1, "0");
@@ -66,6 +67,33 @@ static bool read_role(struct emitter *emitter, const struct import_row *row, enu
            fail_at(emitter->rows, row->line, error,
                    "%s '%.60s' is not a whole number from %" PRId64 " to %" PRId64, name,
                    cell->text, least, most);
+}
+
+/* The flags are a number, or ftrace's letters, which may hold the preempt count too. */
+static bool read_context(struct emitter *emitter, const struct import_row *row,
+                         struct event_context *context, struct error *error)
+{
+    const char *text = role_or(row, ROLE_FLAGS, "0");
+    bool has_letters = !isdigit((unsigned char)*text);
+
+    *context = (struct event_context){0};
+    if (has_letters && !context_parse(text, context))
+        return fail_at(
+            emitter->rows, row->line, error,
+            "flags '%.60s' is neither a number from 0 to 255, nor ftrace's letters, like d.h1.",
+            text);
+
+    int64_t flags = context->flags, count = context->preempt_count;
+
+    if ((!has_letters &&
+         !read_role(emitter, row, ROLE_FLAGS, "flags", 0, UINT8_MAX, &flags, error)) ||
+        !read_role(emitter, row, ROLE_PREEMPT_COUNT, "preempt_count", 0, UINT8_MAX, &count, error))
+        return false;
+    if (context->preempt_count && context->preempt_count != count)
+        return fail_at(emitter->rows, row->line, error,
+                       "flags '%s' has another preempt count than %" PRId64, text, count);
+    *context = (struct event_context){.flags = (uint8_t)flags, .preempt_count = (uint8_t)count};
+    return true;
 }
 
 static struct writer_stream *stream_of(struct emitter *emitter, const struct import_row *row,
@@ -291,6 +319,7 @@ bool emit_row(struct emitter *emitter, const struct import_row *row, struct erro
     struct writer_stream *stream = stream_of(emitter, row, error);
     int64_t tid, lost = 0;
     struct error cause;
+    struct event_context context;
     struct pending_event pending;
 
     if (!stream || !read_role(emitter, row, ROLE_LOST, "lost", 0, INT64_MAX, &lost, error))
@@ -301,7 +330,8 @@ bool emit_row(struct emitter *emitter, const struct import_row *row, struct erro
         emitter->lost += (uint64_t)lost;
         return true;
     }
-    if (!find_task(emitter, row, stream->instance + 1, &tid, error))
+    if (!find_task(emitter, row, stream->instance + 1, &tid, error) ||
+        !read_context(emitter, row, &context, error))
         return false;
     fill(emitter, row, &pending);
 
@@ -312,9 +342,14 @@ bool emit_row(struct emitter *emitter, const struct import_row *row, struct erro
     if (written_type_cut(type, pending.values, &emitter->cut_room) && !emitter->cut_events++)
         emitter->first_cut_line = row->line;
     emitter->events++;
-    return written_type_append(type, emitter->writer, stream, row->time, (int32_t)tid,
-                               pending.values, &cause) ||
-           fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
+
+    struct common_fields *record = written_type_append(type, emitter->writer, stream, row->time,
+                                                       (int32_t)tid, pending.values, &cause);
+
+    if (!record)
+        return fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
+    context_store(record, context);
+    return true;
 }
 
 void emitter_free(struct emitter *emitter)

@@ -12,11 +12,28 @@
 #define MAX_LISTED_BYTES 600
 
 /* The names of the roles up to ROLE_TEXT are flyrec's own headings. */
-static const char *const role_names[ROLES] = {
-    [ROLE_TS] = "ts",         [ROLE_EVENT] = "event",       [ROLE_CPU] = "cpu",
-    [ROLE_PID] = "pid",       [ROLE_COMM] = "comm",         [ROLE_TID] = "tid",
-    [ROLE_SYSTEM] = "system", [ROLE_INSTANCE] = "instance", [ROLE_LOST] = "lost",
-    [ROLE_TEXT] = "text",     [ROLE_DURATION] = "duration", [ROLE_END] = "end"};
+static const char *const role_names[ROLES] = {[ROLE_TS] = "ts",
+                                              [ROLE_EVENT] = "event",
+                                              [ROLE_CPU] = "cpu",
+                                              [ROLE_PID] = "pid",
+                                              [ROLE_COMM] = "comm",
+                                              [ROLE_TID] = "tid",
+                                              [ROLE_SYSTEM] = "system",
+                                              [ROLE_INSTANCE] = "instance",
+                                              [ROLE_LOST] = "lost",
+                                              [ROLE_TEXT] = "text",
+                                              [ROLE_DURATION] = "duration",
+                                              [ROLE_END] = "end",
+                                              [ROLE_FLAGS] = "flags",
+                                              [ROLE_PREEMPT_COUNT] = "preempt_count"};
+
+/* Many tables have a `flags` that means something else, so these two go by ftrace's names. */
+static const char *own_heading(enum role role)
+{
+    return role == ROLE_FLAGS           ? "common_flags"
+           : role == ROLE_PREEMPT_COUNT ? "common_preempt_count"
+                                        : role_names[role];
+}
 
 #define ROCPROF_TIMES                                            \
     [ROLE_TS] = "Start_Timestamp", [ROLE_END] = "End_Timestamp", \
@@ -53,8 +70,9 @@ const struct layout layouts[] = {
 
 bool choose_column(struct column_choices *choices, const char *text, struct error *error)
 {
-    static const enum role offered[] = {ROLE_TS,  ROLE_EVENT, ROLE_DURATION, ROLE_END,
-                                        ROLE_PID, ROLE_TID,   ROLE_CPU,      ROLE_COMM};
+    static const enum role offered[] = {ROLE_TS,    ROLE_EVENT,        ROLE_DURATION, ROLE_END,
+                                        ROLE_PID,   ROLE_TID,          ROLE_CPU,      ROLE_COMM,
+                                        ROLE_FLAGS, ROLE_PREEMPT_COUNT};
     size_t length = strcspn(text, "=");
 
     for (size_t i = 0; text[length] && text[length + 1] && i < COUNT_OF(offered); i++) {
@@ -72,7 +90,7 @@ bool choose_column(struct column_choices *choices, const char *text, struct erro
     }
     return fail(error,
                 "--column: '%s' is not ROLE=HEADING, with one of the roles ts, event, duration, "
-                "end, pid, tid, cpu, comm",
+                "end, pid, tid, cpu, comm, flags, preempt_count",
                 text);
 }
 
@@ -113,7 +131,7 @@ static enum role own_role(const struct column_choices *choices, const char *name
             return role;
     for (enum role role = 0; role <= ROLE_TEXT; role++)
         if (!choices->of[role] &&
-            is_named(name, role == ROLE_TS && heading->unit ? stem : 0, role_names[role]))
+            is_named(name, role == ROLE_TS && heading->unit ? stem : 0, own_heading(role)))
             return role;
     return ROLES;
 }
@@ -127,8 +145,9 @@ struct heading heading_in(const struct layout *layout, const struct column_choic
     if (layout == layouts) {
         heading.role = own_role(choices, name, stem, &heading);
         /* "ts" itself wins over "ts_us", which is then a field. */
-        heading.rank = heading.role < ROLES &&
-                       strcasecmp(name, choices->of[heading.role] ?: role_names[heading.role]) != 0;
+        heading.rank =
+            heading.role < ROLES &&
+            strcasecmp(name, choices->of[heading.role] ?: own_heading(heading.role)) != 0;
     }
     for (enum role role = 0; role < ROLES; role++) {
         unsigned rank = 0;
@@ -140,6 +159,8 @@ struct heading heading_in(const struct layout *layout, const struct column_choic
             }
         }
     }
+    if (role_is_context(heading.role) && layout_has_slices(layout, choices))
+        heading.role = ROLES;
     if (!role_is_time(heading.role))
         heading.unit = 0;
     if (!heading.unit && heading.role != ROLE_BYTES)

@@ -13,6 +13,7 @@
 #include "util/io.h"
 #include "util/progress.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -122,6 +123,10 @@ static void scan_numbers(struct import *import, const struct import_row *row)
         if (row->roles[numbers[i]].text)
             column_add(column_of(&import->columns, 0, numbers[i]), &row->roles[numbers[i]],
                        row->line);
+    /* The points among ftrace's letters are no decimal marks. */
+    for (enum role role = ROLE_FLAGS; role <= ROLE_PREEMPT_COUNT; role++)
+        if (isdigit((unsigned char)*role_or(row, role, "")))
+            column_add(column_of(&import->columns, 0, role), &row->roles[role], row->line);
     for (enum role role = ROLE_DURATION; import->rows.has_slices && role < ROLE_CALL; role++)
         if (row->roles[role].text)
             column_add(role == ROLE_END || role == ROLE_CALL_TS
@@ -297,6 +302,22 @@ static const char *unused_duration(const struct row_store *rows)
     return NULL;
 }
 
+/* A column headed preempt_count is surely ftrace's, and then so is one headed flags. */
+static void advise_on_context(const struct row_store *rows, struct error *advice)
+{
+    bool has_count = false, has_flags = false;
+
+    for (size_t i = 0; !rows->has_slices && i < rows->name_count; i++) {
+        has_count |= strcasecmp(rows->names[i], "preempt_count") == 0;
+        has_flags |= strcasecmp(rows->names[i], "flags") == 0;
+    }
+    if (has_count)
+        error_set(
+            advice,
+            "with %s--column preempt_count=preempt_count, KernelShark would show %s as latency",
+            has_flags ? "--column flags=flags " : "", has_flags ? "those fields" : "that field");
+}
+
 bool import_text(struct writer *writer, int fd, const char *name,
                  const struct import_options *options, struct import_result *result,
                  struct error *error)
@@ -313,6 +334,7 @@ bool import_text(struct writer *writer, int fd, const char *name,
                  write_events(&import, writer, error);
     const char *duration = sound && import.rows.delimiter ? unused_duration(&import.rows) : NULL;
 
+    advise_on_context(&import.rows, &result->advice);
     if (duration)
         error_set(&result->advice,
                   "with --column 'duration=%s', the rows would be slices, whose times flyrec stat "

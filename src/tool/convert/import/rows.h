@@ -16,6 +16,8 @@ enum role {
     ROLE_EVENT,
     ROLE_CPU,
     ROLE_PID,
+    ROLE_FLAGS, /* these two are not in slices */
+    ROLE_PREEMPT_COUNT,
     ROLE_COMM,
     /* Only in JSON: */
     ROLE_TID,
@@ -46,6 +48,11 @@ enum role {
 static inline bool role_is_time(enum role role)
 {
     return role == ROLE_TS || (role >= ROLE_DURATION && role <= ROLE_CALL_DURATION);
+}
+
+static inline bool role_is_context(enum role role)
+{
+    return role == ROLE_FLAGS || role == ROLE_PREEMPT_COUNT;
 }
 
 /* The headings that --column gives to roles; NULL for the others. */

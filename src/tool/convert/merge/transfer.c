@@ -3,6 +3,7 @@
 
 #include "shared/ring/kernel_pages.h"
 #include "tool/convert/conversion.h"
+#include "tracedat/context.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/kernel_text.h"
 #include "tracedat/typed_values.h"
@@ -222,8 +223,7 @@ static bool reencode(struct merge_copy *copy, const struct event *event,
     if (!record)
         return fail(copy->error, "cannot convert an event of %s: %.900s", copy->trace->path,
                     cause.message);
-    record->flags = event->payload[offsetof(struct common_fields, flags)];
-    record->preempt_count = event->payload[offsetof(struct common_fields, preempt_count)];
+    context_store(record, context_of(event));
     return true;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/report/report.h"
 #include "tool/convert/redact/copy.h"
+#include "tool/convert/redact/written.h"
 #include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
@@ -17,14 +18,25 @@ static const struct option_row redact_options[] = {
     {0}};
 // clang-format on
 
+static bool copy_recording(const char *input, struct trace **trace, struct output *copy,
+                           struct error *error)
+{
+    /* This says why a kernel's trace or a profile is refused. */
+    trace_close(*trace);
+    *trace = trace_open(input, error);
+    return *trace &&
+           (trace_is_recording(*trace) ||
+            fail(error, "%s is merged; redact each recording, and merge the copies", input)) &&
+           (redact_trace(*trace, copy) || output_fail(copy, error));
+}
+
 static bool write_copy(const char *input, struct output *copy, struct error *error)
 {
-    struct trace *trace = trace_open(input, error);
+    struct trace *trace = trace_open_any(input, error);
     bool written =
         trace &&
-        (trace_is_recording(trace) ||
-         fail(error, "%s is merged; redact each recording, and merge the copies", input)) &&
-        (redact_trace(trace, copy) || output_fail(copy, error)) &&
+        (trace_is_written(trace) ? redact_written_trace(trace, copy, error)
+                                 : copy_recording(input, &trace, copy, error)) &&
         (!trace->problem.message[0] || fail(error, "%s; %s has the events that are whole",
                                             trace->problem.message, output_title(copy->name)));
 
@@ -43,7 +55,7 @@ static bool report(const struct redact_options *options, const char *copy, const
         json_string(&out, "log_file", log);
         text_add(&out, "}\n");
     } else if (!options->invocation.quiet) {
-        say("wrote %s; it still has the names of kernels, parameters, channels and devices",
+        say("wrote %s; it still has the names of kernels, parameters, events, channels and devices",
             output_title(copy));
     }
     return print_beside(copy, &out);
