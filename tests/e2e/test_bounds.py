@@ -189,6 +189,24 @@ def test_the_cap_bounds_the_file_which_uses_most_of_it(policy, cap):
     assert_trace_cmd_agrees()
 
 
+@pytest.mark.parametrize("size, policy", [("32k", None), ("0.03125 MiB", STOP)])
+def test_max_size_needs_no_file_and_replaces_a_files_cap(size, policy):
+    record_noise("--max-size", size, *(configure(STOP, 1 << 20) if policy == STOP else []),
+                 "--sync", count=400)
+    assert 0.85 * 32768 < Path("flyrec.dat").stat().st_size <= 32768
+    numbers = [launch["number"] for launch in fields_of("launch")]
+    assert (1 in numbers, 400 in numbers) == (policy == STOP, policy != STOP)
+    assert info()["past_cap" if policy == STOP else "evicted"] > 0
+
+
+@pytest.mark.parametrize("words, cause", [
+    ("record --max-size big", "is not a size"), ("record --max-size 1,5G", "is not a size"),
+    ("record --max-size 100", "less than the 16384 bytes"), ("--max-size 1M", "--output-file")])
+def test_a_bad_max_size_runs_nothing(words, cause):
+    assert cause in only_message(flyrec(*words.split(), "touch", "ran", status=2))
+    assert os.listdir() == []
+
+
 def test_nothing_is_evicted_unseen():
     record_noise("--sync", count=300)
     whole = stat()["events"]

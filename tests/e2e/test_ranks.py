@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support import FLYREC, PRELOAD, SAXPY, flyrec, headings, info, program, record, run, stat
+from support import (FLYREC, PRELOAD, SAXPY, flyrec, headings, info, lines, program, record, run,
+                     stat)
 
 RANKED = program("ranked")
 FILES = [f"flyrec.rank{rank}.dat" for rank in range(4)]
@@ -20,6 +21,36 @@ FILES = [f"flyrec.rank{rank}.dat" for rank in range(4)]
 def mpirun(*words):
     return run("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", 4,
                FLYREC, *words)
+
+
+def lines_of(rank, text):
+    return "".join(re.findall(rf"^\[rank {rank}\] (.*\n)", text, re.M))
+
+
+@pytest.mark.parametrize("variables", ["RANK={} WORLD_SIZE=2", "PMI_RANK={} PMI_SIZE=2",
+                                       "SLURM_PROCID={} SLURM_STEP_NUM_TASKS=2"])
+def test_each_live_line_says_its_rank(variables):
+    shown = flyrec(SAXPY, env=dict(pair.split("=") for pair in variables.format(0).split())).stderr
+    assert "    ----\n" in lines_of(0, shown) and headings(lines_of(0, shown))
+    assert all(line.startswith("[rank 0] ") for line in shown.splitlines() if line)
+
+
+def test_a_flyrec_outside_the_launcher_tells_the_ranks_apart():
+    job = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, RANKED, "works", 9]
+    # A batch script has a rank of its own, which is not that of the job's rank 0.
+    shown = flyrec("--output-file", "flyrec.dat", *job, env={"SLURM_PROCID": "0"}).stderr
+    for text in shown, flyrec("report").stdout:
+        assert [len(headings(lines_of(rank, text))) for rank in range(2)] == [5, 5]
+        assert lines_of(0, text).count("\n    ") == lines_of(1, text).count("\n    ") > 0
+        assert headings(text) == []
+    assert sorted(line["rank"] for line in lines() if line["event"] == "launch") == sorted(
+        [0, 1] * 5)
+
+
+def test_a_ranks_own_trace_and_a_lone_rank_have_no_tags():
+    record("-o", "a.dat", SAXPY, env={"RANK": "3"})
+    assert "[rank" not in flyrec("report", "a.dat").stdout
+    assert "[rank" not in flyrec(SAXPY, env={"RANK": "0", "WORLD_SIZE": "1"}).stderr
 
 
 def test_the_slow_rank_of_a_real_job_is_named():
@@ -53,7 +84,8 @@ def test_a_rank_whose_host_is_slow():
 
 def test_only_one_rank_is_traced():
     result = mpirun("--rank", 0, RANKED, "works", 9)
-    assert result.stdout == "done\n" * 4 and len(headings(result.stderr)) == 5
+    assert result.stdout == "done\n" * 4 and len(headings(lines_of(0, result.stderr))) == 5
+    assert result.stderr.count("@") == 5
     mpirun("record", "--rank", 3, RANKED, "works", 9)
     assert list(map(str, Path().glob("*.dat"))) == FILES[3:]
     flyrec("--rank", 0, "sh", "-c", 'test -z "$LD_PRELOAD$FLYREC_ARENA" && exit 7',

@@ -400,10 +400,9 @@ def test_the_library_exports_its_header_and_nothing_else():
     library = BUILD / "lib/libflyrec-tracedat.so.1"
     declared = re.findall(r"^\w.*\b(flyrec_dat_\w+)\(",
                           (SOURCE / "include/flyrec/tracedat.h").read_text(), re.M)
-    assert sorted(re.findall(r" T (\S+)",
-                             run("nm", "-D",
-                                 library).stdout)) == sorted(f"{name}@@FLYREC_TRACEDAT_1"
-                                                             for name in declared)
+    exported = re.findall(r" T (\S+)", run("nm", "-D", library).stdout)
+    assert sorted(name.partition("@@FLYREC_TRACEDAT_1")[0] for name in exported) == sorted(declared)
+    assert all("@@" in name for name in exported)
     assert "[libflyrec-tracedat.so.1]" in run("readelf", "-d", library).stdout
     run("c++", "-fsyntax-only", "-Wall", "-Wpedantic", "-Werror", "-xc++",
         SOURCE / "include/flyrec/tracedat.h")

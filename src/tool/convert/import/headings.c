@@ -123,6 +123,14 @@ static bool is_named(const char *name, size_t stem, const char *wanted)
            (strlen(wanted) == stem && strncasecmp(name, wanted, stem) == 0);
 }
 
+/* A spreadsheet may have "Common Flags" for common_flags. */
+static bool is_spelled(const char *name, const char *wanted)
+{
+    for (; *name && (strchr(" -", *name) ? '_' : tolower((unsigned char)*name)) == *wanted; name++)
+        wanted++;
+    return !*name && !*wanted;
+}
+
 static enum role own_role(const struct column_choices *choices, const char *name, size_t stem,
                           struct heading *heading)
 {
@@ -131,7 +139,8 @@ static enum role own_role(const struct column_choices *choices, const char *name
             return role;
     for (enum role role = 0; role <= ROLE_TEXT; role++)
         if (!choices->of[role] &&
-            is_named(name, role == ROLE_TS && heading->unit ? stem : 0, own_heading(role)))
+            (is_spelled(name, own_heading(role)) ||
+             (role == ROLE_TS && heading->unit && is_named(name, stem, own_heading(role)))))
             return role;
     return ROLES;
 }
