@@ -12,3 +12,4 @@ add_executable(dma_driver dma_driver.c)
 target_link_libraries(dma_driver PRIVATE flyrec-library Threads::Threads)
 
 add_subdirectory(dax)
+add_subdirectory(freestanding)

@@ -1,5 +1,7 @@
 """Trace points in OpenCL kernels, and in freestanding C."""
+import csv
 import hashlib
+import json
 import os
 import re
 import signal
@@ -350,6 +352,43 @@ def test_each_of_many_processes():
     kernel(COUNTING)
     record("sh", "-c", f"{POINTED} plain; sleep 2.2; {POINTED} plain & {POINTED} plain; wait")
     assert texts() == sorted(BOTH * 3) and len({line["pid"] for line in points()}) == 3
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86 devices have a clock")
+def test_a_point_without_a_clock_is_given_no_time():
+    kernel('FLYREC_TRACE("a"); FLYREC_BEGIN(SYNC, "b"); FLYREC_TRACE("c"); FLYREC_END(SYNC, "d");')
+    flyrec("-t", "-o", "live.txt", "--output-file", "flyrec.dat", POINTED, "plain", 1)
+    for text in Path("live.txt").read_text(), flyrec("report", "-t").stdout:
+        rows = re.findall(r"^ *(\S+) .*item (\d): .*([a-d])$", text, re.M)
+        assert all((time == "-") == (word in "ac") for time, _, word in rows)
+        times = [float(time) for time, _, _ in rows if time != "-"]
+        assert times == sorted(times) and len(times) == 4
+        assert ["".join(word for _, item, word in rows if item == own) for own in "01"] == [
+            "abcd"] * 2
+    assert {(line["text"], line.get("untimed"), "device_ts" in line) for line in points()} == {
+        ("a", True, False), ("b", None, True), ("c", True, False), ("d", None, True)}
+    flyrec("export", "--format", "csv", "-o", "tables")
+    assert {(row["text"][-1], bool(row["start_ns"]), bool(row["value"]))
+            for row in csv.DictReader(open("tables/events.csv")) if row["kind"] == "device"} == {
+        (word, word in "bd", word in "ac") for word in "abcd"}
+    flyrec("export", "-o", "t.json")
+    events = json.load(open("t.json"))["traceEvents"]
+    lane, = (event["tid"] for event in events
+             if event.get("args", {}).get("name") == "untimed device events, when read")
+    assert {(event["args"]["text"][-1], event["tid"] == lane, "time" in event["args"])
+            for event in events if event.get("cat") == "device"} == {
+        (word, word in "ac", word in "ac") for word in "abcd"}
+
+
+def test_the_freestanding_example_builds_and_runs_by_the_manuals_lines():
+    script, shown = re.search(r"```sh\n(cc [^`]*)```\n\n```\n([^`]*)",
+                              (SOURCE / "docs/device.md").read_text()).groups()
+    for name, target in {"build": BUILD, "examples": SOURCE / "examples",
+                         "include": SOURCE / "include"}.items():
+        Path(name).symlink_to(target)
+    result = run("sh", "-ec", script, env={"PATH": f"{FLYREC.parent}:{os.environ['PATH']}"})
+    assert (result.stdout, result.stderr) == ("2 of 3 packets were sent\n", shown)
+    assert "NEEDED" not in run("readelf", "-d", "firmware.elf").stdout
 
 
 FIRMWARE_SAYS = sorted(["up, with 1 requests and 3.3 V", 'link "a" is down', ""] +
