@@ -28,7 +28,7 @@ static bool is_vector(const dax_request_t *request, const dax_vec_t *vec)
 {
     if (!vec->data || vec->elements > MAX_LENGTH)
         return false;
-    if (vec->format == DAX_BITS)
+    if (vec->format & DAX_BITS)
         return is_within(vec->elem_width, 1, max_element_bits(request->ctx)) && vec->offset < 8;
     return is_within(vec->elem_width, 1, MAX_ELEMENT_BYTES) && vec->offset == 0;
 }
@@ -115,18 +115,36 @@ static bool are_inputs_valid(const dax_request_t *request)
     }
 }
 
+static bool takes_runs(dax_cmd_t command)
+{
+    return command <= DAX_CMD_TRANSLATE || command == DAX_CMD_EXTRACT;
+}
+
+static dax_status_t check_runs(const dax_vec_t *src, struct operands *operands)
+{
+    if (!src->aux_data || !is_power_of_two(src->aux_width) ||
+        src->aux_width > MAX_RUN_LENGTH_BITS || src->aux_offset > 7)
+        return DAX_EINVAL;
+    operands->run_lengths =
+        (struct vector){src->aux_data, src->elements, src->aux_width, src->aux_offset};
+    operands->adds_one = src->format & DAX_ADD_ONE;
+    return are_apart(operands->run_lengths, operands->output) ? DAX_SUCCESS : DAX_EINVAL;
+}
+
 static dax_status_t check_vectors(const dax_request_t *request, struct operands *operands)
 {
     const dax_vec_t *third = third_vector(request);
+    const bool has_runs = request->src.format & DAX_RLE && takes_runs(request->cmd);
+    const uint64_t format = request->src.format & ~(has_runs ? DAX_RLE | DAX_ADD_ONE : 0);
 
-    if ((request->src.format | third->format | request->dst.format) & ~DAX_BITS)
+    if ((format | third->format | request->dst.format) & ~DAX_BITS)
         return DAX_EDATAFMT;
     if (!is_destination_valid(request) || !are_inputs_valid(request))
         return DAX_EINVAL;
     *operands = (struct operands){vector_of(&request->src), .output = vector_of(&request->dst)};
     if (request->cmd != DAX_CMD_TRANSLATE)
         operands->second = vector_of(third);
-    return DAX_SUCCESS;
+    return has_runs ? check_runs(&request->src, operands) : DAX_SUCCESS;
 }
 
 static dax_status_t check_copy(const dax_request_t *request, struct operands *operands)

@@ -49,10 +49,11 @@ static bool second_bit(const struct job *job, uint64_t index)
 }
 
 /* 0, 1, or a negative status. */
-static int bit_for(const struct job *job, uint64_t index)
+static int bit_for(const struct job *job, const struct piece *piece)
 {
     const dax_request_t *request = &job->request;
-    const element_t element = load(&job->operands.source, index);
+    const uint64_t index = piece->next;
+    const element_t element = load(&piece->source, index);
 
     switch (request->cmd) {
     case DAX_CMD_SCAN_VALUE:
@@ -86,7 +87,7 @@ static dax_status_t make_bits(const struct job *job, struct piece *piece)
     const bool lists_ones = job->request.flags & DAX_ONES_INDEX;
 
     for (; piece->next < piece->end; piece->next++) {
-        const int outcome = bit_for(job, piece->next);
+        const int outcome = bit_for(job, piece);
 
         if (outcome < 0)
             return outcome;
@@ -95,7 +96,7 @@ static dax_status_t make_bits(const struct job *job, struct piece *piece)
 
         if (lists_ones && !bit)
             continue;
-        if (!append(piece, lists_ones ? piece->next : bit))
+        if (!append(piece, lists_ones ? piece->first + piece->next : bit))
             return DAX_EOVERFLOW;
         piece->count += bit;
     }
@@ -104,7 +105,7 @@ static dax_status_t make_bits(const struct job *job, struct piece *piece)
 
 static dax_status_t resize(const struct job *job, struct piece *piece)
 {
-    const struct vector *source = &job->operands.source, *mask = &job->operands.second;
+    const struct vector *source = &piece->source, *mask = &job->operands.second;
     const unsigned from = bytes_for(source->width) * 8, to = piece->output.width;
     const unsigned dropped = from > to ? from - to : 0;
     const unsigned added = from < to && job->request.flags & DAX_PAD_RIGHT ? to - from : 0;
@@ -119,10 +120,10 @@ static dax_status_t resize(const struct job *job, struct piece *piece)
     return DAX_SUCCESS;
 }
 
-static dax_status_t copy(const struct job *job, struct piece *piece)
+static dax_status_t copy(struct piece *piece)
 {
     piece->written = smaller(piece->end - piece->next, piece->output.elements);
-    memcpy(piece->output.data, job->operands.source.data + piece->next, piece->written);
+    memcpy(piece->output.data, piece->source.data + piece->next, piece->written);
     piece->next += piece->written;
     return piece->next < piece->end ? DAX_EOVERFLOW : DAX_SUCCESS;
 }
@@ -142,7 +143,7 @@ dax_status_t compute(const struct job *job, struct piece *piece)
     case DAX_CMD_EXTRACT:
         return resize(job, piece);
     case DAX_CMD_COPY:
-        return copy(job, piece);
+        return copy(piece);
     case DAX_CMD_FILL:
         return fill(job, piece);
     default:

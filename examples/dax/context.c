@@ -179,6 +179,7 @@ dax_status_t dax_get_props(dax_context_t *ctx, dax_props_t *props)
         .max_elem_bits = max_element_bits(ctx),
         .max_elem_bytes = MAX_ELEMENT_BYTES,
         .max_log_elem_bytes = __builtin_ctz(MAX_ELEMENT_BYTES),
+        .max_rle_elem_bits = MAX_RUN_LENGTH_BITS,
         .max_scan_value_bytes = MAX_ELEMENT_BYTES,
         .dst_align = OUTPUT_ALIGNMENT,
         .trans_bitmap_align = OUTPUT_ALIGNMENT,

@@ -100,11 +100,15 @@ dax_status_t dax_set_limits(dax_context_t *ctx, const dax_limits_t *limits);
 #define DAX_BYTES 0x0
 #define DAX_FIXED 0x0
 #define DAX_BITS 0x1
-/* These four get DAX_EDATAFMT. */
-#define DAX_VAR 0x2
+/*
+ * For the source of a scan, translate or extract: `elements` counts runs, and each value of `data`
+ * is repeated as often as the same element of `aux_data` says. A count of 0 gives DAX_EPARSE.
+ */
 #define DAX_RLE 0x4
+#define DAX_ADD_ONE 0x10 /* with DAX_RLE: add 1 to each count */
+/* These two get DAX_EDATAFMT, as do the last two anywhere else. */
+#define DAX_VAR 0x2
 #define DAX_ZIP 0x8
-#define DAX_ADD_ONE 0x10
 
 typedef struct dax_zip dax_zip_t;
 
@@ -114,10 +118,11 @@ typedef struct {
     void *data;
     uint32_t elem_width; /* 1 to 16 bytes; or 1 to 16 bits, and to 24 in version 2 */
     uint8_t offset;      /* with DAX_BITS, the first element begins after 0 to 7 bits */
-    /* The rest serve the other formats, and are ignored. */
+    /* With DAX_RLE, the counts: of 1, 2, 4 or 8 bits each, beginning after 0 to 7 bits. */
     uint8_t aux_offset;
     uint16_t aux_width;
     void *aux_data;
+    /* The rest serve DAX_ZIP, and are ignored. */
     dax_zip_t *codec;
     uint64_t codewords;
 } dax_vec_t;

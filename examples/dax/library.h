@@ -13,6 +13,7 @@
 #define MAX_ELEMENT_BYTES 16
 #define MAX_LENGTH (UINT64_C(1) << 40)
 #define MAX_LOOKUP_BITS 24
+#define MAX_RUN_LENGTH_BITS 8
 #define MAX_SLOTS 64
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -25,7 +26,7 @@ struct job {
     atomic_bool is_cancelled; /* set by cancel(), and read by run() */
     struct {
         unsigned cross, split, retry, nomap;
-        bool copy, emulate;
+        bool copy, unzip, emulate;
     } counted;
     /* Readings of the clocks, each 0 if nobody listened at the time. */
     struct {
@@ -106,10 +107,26 @@ bool engine_collect(struct engine *engine, uint64_t ticket, const struct timespe
 void run_in_pieces(struct job *job);
 void run_whole(struct job *job);
 
+/* unzip.c */
+
+#define UNZIP_BYTES 32768
+
+/* Expands a run-length source, a part at a time. Set `operands`, and leave the rest zero. */
+struct unzipper {
+    const struct operands *operands;
+    uint64_t run, repeated; /* the present run, and how much of it is done */
+    uint8_t buffer[UNZIP_BYTES];
+};
+
+/* The next part, which is in the buffer. It has no elements after the last. */
+dax_status_t unzip_next(struct unzipper *unzipper, struct vector *part);
+
 /* compute.c */
 
 struct piece {
-    uint64_t next, end; /* elements of the source */
+    struct vector source; /* the job's, or an expanded part of it */
+    uint64_t first;       /* where that begins in the whole */
+    uint64_t next, end;   /* elements of `source` */
     struct vector output;
     uint64_t written, count; /* elements of the output; and what dax_result_t counts */
 };

@@ -52,7 +52,7 @@ static bool fault_in(const struct vector *vector, uint64_t first, uint64_t eleme
 static dax_status_t run_resident(struct job *job, struct piece *piece)
 {
     const uint64_t length = piece->end - piece->next;
-    bool was_unmapped = fault_in(&job->operands.source, piece->next, length);
+    bool was_unmapped = fault_in(&piece->source, piece->next, length);
 
     was_unmapped |= fault_in(&job->operands.second, piece->next, length);
     was_unmapped |= fault_in(&piece->output, 0, smaller(length, piece->output.elements));
@@ -81,48 +81,88 @@ static dax_status_t run_aligned(struct job *job, struct piece *piece)
     return status;
 }
 
-static dax_result_t result_of(dax_status_t status, uint64_t count)
-{
-    return (dax_result_t){status, .count = status ? 0 : count};
-}
+/* Both methods take a piece that has the job's whole output, and advance it to its end. */
+typedef dax_status_t method(struct job *job, struct piece *all);
 
-void run_in_pieces(struct job *job)
+static dax_status_t cut_and_compute(struct job *job, struct piece *all)
 {
     const dax_limits_t *limits = &job->request.ctx->limits;
-    const struct vector *source = &job->operands.source, *output = &job->operands.output;
-    uint64_t next = 0, written = 0, count = 0;
+    const struct vector *output = &all->output;
     dax_status_t status = DAX_SUCCESS;
 
-    while (next < source->elements && !status) {
+    while (all->next < all->end && !status) {
+        const uint64_t next = all->next, written = all->written;
         const uint64_t split = next - next % limits->max_elements + limits->max_elements;
-        const uint64_t cross = smaller(next_page(source, next, limits->page_size),
-                                       next_page(&job->operands.second, next, limits->page_size));
+        /* The buffer of an expanded source counts as one page. */
+        const uint64_t cross =
+            job->counted.unzip ? UINT64_MAX
+                               : smaller(next_page(&all->source, next, limits->page_size),
+                                         next_page(&job->operands.second, next, limits->page_size));
         const uint64_t full =
             smaller(output->elements, next_page(output, written, limits->page_size));
-        struct piece piece = {.next = next,
-                              .end = smaller(source->elements, smaller(split, cross)),
+        struct piece piece = {.source = all->source,
+                              .first = all->first,
+                              .next = next,
+                              .end = smaller(all->end, smaller(split, cross)),
                               .output = slice(output, written, full - written)};
 
         if (next % limits->max_elements != 0)
             job->counted.cross++;
-        else if (next > 0)
+        else if (all->first + next > 0)
             job->counted.split++;
         status = run_aligned(job, &piece);
         /* What it filled was a page, and the destination has another. */
         if (status == DAX_EOVERFLOW && full < output->elements)
             status = DAX_SUCCESS;
-        next = piece.next;
-        written += piece.written;
-        count += piece.count;
+        all->next = piece.next;
+        all->written += piece.written;
+        all->count += piece.count;
     }
-    job->result = result_of(status, count);
+    return status;
+}
+
+static dax_status_t compute_whole(struct job *job, struct piece *all)
+{
+    return compute(job, all);
+}
+
+static dax_status_t run_expanded(struct job *job, method *run, struct piece *all)
+{
+    struct unzipper unzipper = {.operands = &job->operands};
+    dax_status_t status;
+
+    job->counted.unzip = true;
+    while (!(status = unzip_next(&unzipper, &all->source)) && all->source.elements) {
+        all->next = 0;
+        all->end = all->source.elements;
+        /* Only now is it known whether each position fits an element of the output. */
+        if (job->request.flags & DAX_ONES_INDEX && (all->first + all->end - 1) >> all->output.width)
+            return DAX_EOVERFLOW;
+        if ((status = run(job, all)))
+            break;
+        all->first += all->end;
+    }
+    return status;
+}
+
+static void run_by(struct job *job, method *run)
+{
+    const struct operands *operands = &job->operands;
+    struct piece all = {
+        .source = operands->source, .end = operands->source.elements, .output = operands->output};
+    const dax_status_t status =
+        operands->run_lengths.data ? run_expanded(job, run, &all) : run(job, &all);
+
+    job->result = (dax_result_t){status, .count = status ? 0 : all.count};
+}
+
+void run_in_pieces(struct job *job)
+{
+    run_by(job, cut_and_compute);
 }
 
 void run_whole(struct job *job)
 {
-    struct piece piece = {.end = job->operands.source.elements, .output = job->operands.output};
-    const dax_status_t status = compute(job, &piece);
-
     job->counted.emulate = true;
-    job->result = result_of(status, piece.count);
+    run_by(job, compute_whole);
 }

@@ -55,7 +55,7 @@ static uint64_t between(uint64_t earlier, uint64_t later)
     return earlier && later >= earlier ? later - earlier : FLYREC_ABSENT;
 }
 
-/* What is not set here stays absent: `unzip`, since nothing is ever compressed. */
+/* What is not set here stays absent. */
 static struct flyrec_performance events_of(const struct job *job)
 {
     struct flyrec_performance events = FLYREC_PERFORMANCE_INIT;
@@ -65,6 +65,7 @@ static struct flyrec_performance events_of(const struct job *job)
     events.cross = job->counted.cross;
     events.split = job->counted.split;
     events.copy = job->counted.copy;
+    events.unzip = job->counted.unzip;
     events.retry = job->counted.retry;
     events.nomap = job->counted.nomap;
     events.emulate = job->counted.emulate;

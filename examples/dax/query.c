@@ -23,6 +23,8 @@
 
 #define FIRST_DAY 91
 #define LAST_DAY 181
+#define DAYS 365
+#define MAX_RUN 256 /* a count has 8 bits, and DAX_ADD_ONE */
 #define REGION 3
 #define PRODUCT_BITS 12
 #define QUEUE_LENGTH 16
@@ -37,6 +39,7 @@ static const char usage[] =
     "  --pause MS         between rounds (0)\n"
     "  --page-size BYTES  of the engine; larger pages are crossed less often (8192)\n"
     "  --vector N         rows in each batch; the engine splits more than 32768 (all)\n"
+    "  --plain            do not compress the column of days into runs\n"
     "  --help\n";
 
 struct answer {
@@ -44,6 +47,7 @@ struct answer {
 };
 
 static uint64_t rows = 100000, rounds = 1, pause_ms, page_size = 8192, batch_rows = MAX_ROWS;
+static bool is_plain;
 static volatile sig_atomic_t is_stopping;
 
 static dax_context_t *context;
@@ -54,6 +58,7 @@ static uint64_t commands; /* so far; the number is also a post's udata */
 
 static struct {
     dax_vec_t day, region, product, paid, shipped, price, promoted;
+    dax_vec_t *day_runs; /* for each batch, since runs cannot be cut at any row */
 } table;
 
 /* For one batch; and `report`, where the prices of all batches are gathered. */
@@ -93,19 +98,30 @@ static dax_vec_t part_of(dax_vec_t column, uint64_t first, uint64_t count)
     return column;
 }
 
-/* Stores a value below the limit, the same in every run, and returns it. */
-static uint64_t invent(const dax_vec_t *column, uint64_t row, uint64_t limit)
+/* The element must still be zero. Returns the value. */
+static uint64_t put(const dax_vec_t *column, uint64_t row, uint64_t value)
 {
-    static uint64_t state = 1;
+    const uint64_t end = (row + 1) * bits_in(column);
     uint8_t *bytes = column->data;
-
-    state = state * 6364136223846793005 + 1442695040888963407;
-
-    const uint64_t value = (state >> 33) % limit, end = (row + 1) * bits_in(column);
 
     for (uint64_t bit = row * bits_in(column); bit < end; bit++)
         bytes[bit / 8] |= (value >> (end - 1 - bit) & 1) << (7 - bit % 8);
     return value;
+}
+
+/* Stores a value below the limit, the same in every run, and returns it. */
+static uint64_t invent(const dax_vec_t *column, uint64_t row, uint64_t limit)
+{
+    static uint64_t state = 1;
+
+    state = state * 6364136223846793005 + 1442695040888963407;
+    return put(column, row, (state >> 33) % limit);
+}
+
+/* Orders are stored as they come, so their days make long runs. */
+static uint64_t day_of(uint64_t row)
+{
+    return row * DAYS / rows;
 }
 
 /* Returns the right answer. */
@@ -124,7 +140,7 @@ static struct answer make_table(void)
     for (uint64_t product = 0; product < table.promoted.elements; product++)
         is_promoted[product] = invent(&table.promoted, product, 2);
     for (uint64_t row = 0; row < rows; row++) {
-        const uint64_t day = invent(&table.day, row, 365);
+        const uint64_t day = put(&table.day, row, day_of(row));
         const uint64_t region = invent(&table.region, row, 12);
         const uint64_t product = invent(&table.product, row, 1 << PRODUCT_BITS);
         const uint64_t paid = invent(&table.paid, row, 2);
@@ -148,6 +164,32 @@ static uint64_t whole_lines(uint64_t prices)
 static uint64_t batches(void)
 {
     return (rows + batch_rows - 1) / batch_rows;
+}
+
+static void compress_days(void)
+{
+    const uint64_t most = DAYS + batches() + rows / MAX_RUN;
+    const dax_vec_t days = new_vector(DAX_BYTES, 2, most), counts = new_vector(DAX_BYTES, 1, most);
+    uint8_t *count = counts.data;
+
+    if (!(table.day_runs = calloc(batches(), sizeof *table.day_runs)))
+        err(1, "no memory for a column");
+    for (uint64_t row = 0, runs = 0; row < rows; row++) {
+        dax_vec_t *batch = &table.day_runs[row / batch_rows];
+
+        if (row % batch_rows == 0) {
+            *batch = part_of(days, runs, 0);
+            batch->format |= DAX_RLE | DAX_ADD_ONE;
+            batch->aux_data = count + runs;
+            batch->aux_width = 8;
+        }
+        if (batch->elements && day_of(row) == day_of(row - 1) && count[runs - 1] < MAX_RUN - 1) {
+            count[runs - 1]++;
+        } else {
+            put(&days, runs++, day_of(row));
+            batch->elements++;
+        }
+    }
 }
 
 static void make_scratch(void)
@@ -214,7 +256,8 @@ static uint64_t pick_prices(uint64_t first, uint64_t count)
 #define COLUMN(name) ((dax_vec_t[]){part_of(table.name, first, count)})
 #define SCRATCH(name) ((dax_vec_t[]){part_of(scratch.name, 0, count)})
     RUN(dax_fill, 0, scratch.picked.data, whole_lines(count), sizeof(uint32_t));
-    RUN(dax_scan_range, COLUMN(day), SCRATCH(in_quarter), DAX_GE_AND_LE, &first_day, &last_day);
+    RUN(dax_scan_range, is_plain ? COLUMN(day) : &table.day_runs[first / batch_rows],
+        SCRATCH(in_quarter), DAX_GE_AND_LE, &first_day, &last_day);
     RUN(dax_scan_value, COLUMN(region), SCRATCH(in_region), DAX_EQ, &region);
     RUN(dax_translate, COLUMN(product), SCRATCH(is_promoted), &table.promoted, PRODUCT_BITS);
     RUN(dax_or, SCRATCH(in_region), SCRATCH(is_promoted), SCRATCH(either));
@@ -279,13 +322,11 @@ static uint64_t number_for(const char *option, uint64_t least, uint64_t most)
 
 static void read_options(int argc, char **argv)
 {
-    static const struct option options[] = {{"rows", required_argument, NULL, 'n'},
-                                            {"rounds", required_argument, NULL, 'r'},
-                                            {"pause", required_argument, NULL, 'p'},
-                                            {"page-size", required_argument, NULL, 's'},
-                                            {"vector", required_argument, NULL, 'v'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"rows", required_argument, NULL, 'n'},   {"rounds", required_argument, NULL, 'r'},
+        {"pause", required_argument, NULL, 'p'},  {"page-size", required_argument, NULL, 's'},
+        {"vector", required_argument, NULL, 'v'}, {"plain", no_argument, NULL, 'P'},
+        {"help", no_argument, NULL, 'h'},         {0}};
 
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
@@ -303,6 +344,9 @@ static void read_options(int argc, char **argv)
             break;
         case 'v':
             batch_rows = number_for("--vector", 1, MAX_ROWS);
+            break;
+        case 'P':
+            is_plain = true;
             break;
         default:
             fputs(usage, option == 'h' ? stdout : stderr);
@@ -346,6 +390,7 @@ int main(int argc, char **argv)
 
     const struct answer right = make_table();
 
+    compress_days();
     make_scratch();
     do {
         ask_both_ways(right);
@@ -357,5 +402,6 @@ int main(int argc, char **argv)
     printf("rounds=%" PRIu64 " batches=%" PRIu64 " commands=%" PRIu64 "\n", done, batches(),
            commands);
     require(dax_thread_fini(context), "dax_thread_fini");
+    free(table.day_runs);
     return 0;
 }

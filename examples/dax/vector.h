@@ -17,6 +17,8 @@ struct vector {
 /* What a command goes through from end to end. `second` is src2, or the mask. */
 struct operands {
     struct vector source, second, output;
+    struct vector run_lengths; /* of the source's elements, if it has DAX_RLE */
+    bool adds_one;             /* to each of those */
 };
 
 static inline uint64_t smaller(uint64_t a, uint64_t b)

@@ -88,9 +88,10 @@ TEST(other_formats)
     for (uint64_t format = DAX_VAR; format <= DAX_ADD_ONE; format *= 2) {
         dax_vec_t odd = {format | DAX_BITS, 100, other, 1};
 
-        assert_fails(scan(0, &odd, TO_BITS), DAX_EDATAFMT);
+        assert_fails(scan(0, &odd, TO_BITS), format == DAX_RLE ? DAX_EINVAL : DAX_EDATAFMT);
         assert_fails(scan(0, SOURCE, &odd), DAX_EDATAFMT);
         assert_fails(dax_select(context, 0, SOURCE, TO_BYTES, &odd), DAX_EDATAFMT);
+        assert_fails(dax_select(context, 0, &odd, TO_BYTES, MASK), DAX_EDATAFMT);
         assert_fails(dax_translate(context, 0, SOURCE, TO_BITS, &odd, 6), DAX_EDATAFMT);
         assert_int_equal(dax_or_post(queue, 0, MASK, &odd, TO_BITS, NULL), DAX_EDATAFMT);
     }

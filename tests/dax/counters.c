@@ -3,6 +3,7 @@
 #include "fixture.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -167,7 +168,7 @@ TEST(sizes_and_times_are_given_and_the_rest_is_absent)
     assert_in_range(events->queue_ns, 0, events->latency_ns - events->device_ns);
     assert_int_equal(events->elements, 1001);
     assert_int_equal(events->bytes, 376);
-    assert_int_equal(events->unzip, FLYREC_ABSENT_32);
+    assert_int_equal(events->unzip, 0);
     assert_int_equal(events->cycles, FLYREC_ABSENT);
     assert_int_equal(events->frequency, FLYREC_ABSENT);
     assert_ok(dax_fill(context, 0, 7, output, 100, 8).status);
@@ -260,10 +261,88 @@ TEST(a_late_listener_gets_what_could_be_measured)
     assert_int_equal(waiting->queue_ns & waiting->latency_ns, FLYREC_ABSENT);
 }
 
-RUN(DAX_TEST(work_is_cut_at_the_pages_of_every_vector), DAX_TEST(larger_pages_are_crossed_less),
-    DAX_TEST(long_vectors_are_split), DAX_TEST(a_misaligned_output_is_bounced),
-    DAX_TEST(a_full_engine_is_tried_again), DAX_TEST(each_piece_that_is_not_resident_is_counted),
-    DAX_TEST(what_is_emulated_is_not_cut),
+/* Writes random runs into `input` and `other`, and what they stand for into `plain`. */
+static dax_vec_t make_runs(uint64_t runs, dax_vec_t *plain)
+{
+    const unsigned width = 1u << random_below(4), offset = random_below(8);
+    const bool adds_one = random_below(2);
+
+    memset(other, 0, runs + 1);
+    for (uint64_t run = 0; run < runs; run++) {
+        const uint64_t length = 1 + random_below((1u << width) - !adds_one);
+
+        for (uint64_t i = 0, bit = offset + run * width; i < width; i++, bit++)
+            other[bit / 8] |= ((length - adds_one) >> (width - 1 - i) & 1) << (7 - bit % 8);
+        input[run] = random_below(4);
+        memset((uint8_t *)plain->data + plain->elements, input[run], length);
+        plain->elements += length;
+    }
+    return (dax_vec_t){.format = DAX_RLE | (adds_one ? DAX_ADD_ONE : 0),
+                       .elements = runs,
+                       .data = input,
+                       .elem_width = 1,
+                       .aux_offset = offset,
+                       .aux_width = width,
+                       .aux_data = other};
+}
+
+static dax_result_t run_on(unsigned way, dax_vec_t *src, void *data, uint64_t room)
+{
+    return way == 0   ? dax_extract(context, 0, src, BYTES(data, room, 2))
+           : way == 1 ? dax_scan_value(context, 0, src, BITS(data, room, 1), DAX_EQ, VALUE(1))
+                      : dax_scan_value(context, DAX_ONES_INDEX, src, BYTES(data, room, 4), DAX_EQ,
+                                       VALUE(1));
+}
+
+TEST(runs_are_unzipped_and_give_what_their_expansion_gives)
+{
+    uint8_t *expected = output + REGION_BYTES / 2;
+
+    for (unsigned round = 0; round < 36; round++) {
+        dax_vec_t plain = {.data = input + 4096, .elem_width = 1};
+        dax_vec_t runs = make_runs(1 + random_below(500), &plain);
+
+        reopen(2, round % 4 ? 0 : DAX_EMULATE);
+        memset(output, 0, REGION_BYTES);
+
+        const dax_result_t right = run_on(round % 3, &plain, expected, plain.elements);
+
+        assert_ok(right.status);
+        assert_int_equal(events->unzip, 0);
+        assert_int_equal(run_on(round % 3, &runs, output, plain.elements).count, right.count);
+        assert_int_equal(events->unzip, 1);
+        assert_int_equal(events->elements, runs.elements);
+        assert_memory_equal(output, expected, REGION_BYTES / 2);
+        assert_int_equal(run_on(0, &runs, output, plain.elements - 1).status, DAX_EOVERFLOW);
+    }
+}
+
+TEST(runs_may_be_illegal_or_too_long)
+{
+    dax_vec_t runs = {.format = DAX_RLE,
+                      .elements = 257,
+                      .data = input,
+                      .elem_width = 1,
+                      .aux_width = 8,
+                      .aux_data = other};
+
+    assert_int_equal(run_on(0, &runs, output, 1000).status, DAX_EPARSE);
+    memset(other, 255, 257);
+    runs.format |= DAX_ADD_ONE;
+    assert_int_equal(run_on(1, &runs, output, 100000).status, DAX_SUCCESS);
+    assert_int_equal(
+        dax_scan_value(context, DAX_ONES_INDEX, &runs, BYTES(output, 10, 2), DAX_EQ, VALUE(1))
+            .status,
+        DAX_EOVERFLOW);
+    runs.aux_width = 3;
+    assert_int_equal(run_on(1, &runs, output, 100000).status, DAX_EINVAL);
+}
+
+RUN(DAX_TEST(runs_are_unzipped_and_give_what_their_expansion_gives),
+    DAX_TEST(runs_may_be_illegal_or_too_long), DAX_TEST(work_is_cut_at_the_pages_of_every_vector),
+    DAX_TEST(larger_pages_are_crossed_less), DAX_TEST(long_vectors_are_split),
+    DAX_TEST(a_misaligned_output_is_bounced), DAX_TEST(a_full_engine_is_tried_again),
+    DAX_TEST(each_piece_that_is_not_resident_is_counted), DAX_TEST(what_is_emulated_is_not_cut),
     DAX_TEST(sizes_and_times_are_given_and_the_rest_is_absent),
     DAX_TEST(perf_adds_cycles_that_agree_with_the_time),
     DAX_TEST(the_debug_variable_is_read_leniently), DAX_TEST(no_clock_is_read_while_nobody_listens),
