@@ -1,6 +1,11 @@
-file(GLOB scripts CONFIGURE_DEPENDS *.bt table)
+file(GLOB scripts CONFIGURE_DEPENDS *.bt run table table.awk)
 foreach(script IN LISTS scripts)
   get_filename_component(name ${script} NAME)
   configure_file(${script} "${PROJECT_BINARY_DIR}/share/flyrec/probes/${name}" COPYONLY)
 endforeach()
+install(FILES table.awk DESTINATION share/flyrec/probes)
+list(FILTER scripts EXCLUDE REGEX "\\.awk$")
 install(PROGRAMS ${scripts} DESTINATION share/flyrec/probes)
+
+add_library(flyrec-hold MODULE hold.c)
+install(TARGETS flyrec-hold DESTINATION lib)

@@ -3,13 +3,14 @@ import contextlib
 import functools
 import os
 import re
+import shlex
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, FLYREC, TIMEOUT, program, run, start, stat, wait_until
+from support import BUILD, FLYREC, TIMEOUT, flyrec, run, start, stat, wait_until
 
 SCRIPTS = BUILD / "share/flyrec/probes"
 COUNTERS = "cycles cross split unzip copy retry nomap emulate".split()
@@ -70,7 +71,7 @@ def attached(pid, module, probes, tool, *words, **options):
 
 
 def table_of(text):
-    """{command: {column: number or None}} from what probes/table prints."""
+    """{command: {column: number or None}} from what probes/table -n prints."""
     heading, *rows = text.splitlines()
     columns = heading.split()[1:]
     return {" ".join(row.split()[:-len(columns)]):
@@ -87,25 +88,29 @@ def only(columns, table):
     return {name: {column: row[column] for column in columns} for name, row in table.items()}
 
 
-def count_both_ways(module, script, *words, input=""):
-    """Records a program, with bpftrace there from its start. Returns the table that both give."""
+def started_by(tool, command, *words, recorded=False, **options):
+    """The result of `tool -c COMMAND`, which is a list of words."""
     need_bpftrace()
-    os.mkfifo("gate")
-    gated = f'LD_PRELOAD="$LD_PRELOAD {program("libgate.so")}" exec "$@"'
-    with start(FLYREC, "record", "-q", "sh", "-c", gated, "sh", *words) as process:
-        try:
-            with attached(int(process.stdout.readline()), module, 2, SCRIPTS / "table",
-                          SCRIPTS / script) as tool:
-                open("gate", "w").close()
-                errors = process.communicate(input, TIMEOUT)[1]
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-    assert process.returncode == 0, errors
-    columns = ["count", "elements", *COUNTERS]
-    columns += ["device_ns", "latency_ns"] if "flyrec" in script else []
-    table = only(columns, table_of(tool.output))
-    assert table == table_of_stat(stat("--commands"), columns)
+    return run(*[FLYREC, "record", "-q"] * recorded, SCRIPTS / tool, "-c",
+               shlex.join(map(str, command)), *words, **options)
+
+
+def the_table_in(text):
+    return re.search(r"^command +count .*?\n\nlatency is the mean.*?$", text, re.M | re.S)[0]
+
+
+def assert_prints_like_stat(script, *command, input=""):
+    """The two tables of one run are equal in every character."""
+    printed = started_by("table", command, script, recorded=True, input=input).stdout
+    assert the_table_in(printed) == the_table_in(flyrec("stat", "--commands").stdout)
+
+
+def count_both_ways(script, *command, input=""):
+    """Records a program that `table` starts. Returns the numbers that both give."""
+    printed = started_by("table", command, "-n", script, recorded=True, input=input).stdout
+    table = table_of(re.search(r"^command +count .*", printed, re.M | re.S)[0])
+    assert table == table_of_stat(stat("--commands"), [
+        "count", "elements", *COUNTERS, "device_ns", "latency_ns", "p99_latency_ns"])
     return table
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from probing import (COUNTERS, SCRIPTS, attached, count_both_ways, only, semaphores, table_of,
-                     table_of_stat, under_gdb)
+from probing import (COUNTERS, SCRIPTS, assert_prints_like_stat, attached, count_both_ways, only,
+                     semaphores, started_by, table_of, table_of_stat, under_gdb)
 from support import (CUDA, PRELOAD, TIMEOUT, flyrec, program, record, run, runtime_has_times, start,
                      stat, wait_until)
 
@@ -49,7 +49,7 @@ def running(*words):
 
 
 def counting(pid):
-    return attached(pid, PRELOAD, 2, SCRIPTS / "table", SCRIPTS / "commands-flyrec.bt")
+    return attached(pid, PRELOAD, 2, SCRIPTS / "table", "-n", "commands-flyrec.bt")
 
 
 def test_stat_counts_each_command_and_invents_no_counter(runtime):
@@ -93,13 +93,46 @@ def test_bpftrace_comes_and_goes_while_nothing_is_recorded(arenas):
 
 
 def count(*words):
-    return count_both_ways(PRELOAD, "commands-flyrec.bt", *words, input="go\ngo\n")
+    return count_both_ways("commands-flyrec.bt", *words, input="go\ngo\n")
 
 
 def test_bpftrace_and_stat_agree_to_the_nanosecond():
     table = count(program("probed"), "rounds")
     assert only(["count", "elements"], table) == rounds_of(OPENCL_ROUND, 3)
     assert table["launch add"]["device_ns"] > 0
+
+
+def test_the_table_is_that_of_stat():
+    assert_prints_like_stat("commands-flyrec.bt", program("probed"), "rounds", input="go\n")
+
+
+def test_long_names_stay_apart_and_many_latencies_are_rounded_alike():
+    names = ["k" * 130 + end for end in "ab"]
+    Path("app.py").write_text(f"""import pyopencl as cl
+queue = cl.CommandQueue(cl.create_some_context(False))
+source = "".join("kernel void %s() {{}}" % name for name in {names})
+for kernel in cl.Program(queue.context, source).build().all_kernels():
+    kernel(queue, [1], None)
+for _ in range(4200):
+    cl.enqueue_marker(queue)
+queue.finish()
+""")
+    assert {name: row["count"] for name, row in count("/usr/bin/python3", "app.py").items()} == {
+        f"launch {names[0]}": 1, f"launch {names[1]}": 1, "marker": 4200}
+
+
+def test_a_program_that_is_started_keeps_its_input_and_status(arenas):
+    command = ["A=a b", "sh", "-c", 'read -r word; echo "$A $word"; exit 3']
+    result = started_by("run", command, "slow.bt", "flyrec", 0, input="c\n", status=3)
+    assert "a b c\n" in result.stdout
+    result = started_by("run", [program("probed"), "rounds"], "latency.bt", "flyrec")
+    assert "@microseconds[write]" in result.stdout and os.listdir(arenas) == []
+    alone = started_by("table", [program("probed"), "rounds"], "commands-flyrec.bt").stdout
+    assert re.search(r"^launch add +2 +80( +-){8}( +[\d.]+ [um]?s){3}$", alone, re.M)
+    assert "missing" in started_by("table", ["./missing"], "commands-dax.bt", status=127).stderr
+    result = started_by("table", ["touch", "ran"], "commands-dax.bt", status=125)
+    assert "did not attach" in result.stderr and not Path("ran").exists()
+    assert "no script" in started_by("table", ["true"], "none.bt", status=2).stderr
 
 
 def test_bpftrace_and_stat_agree_on_a_real_program():
@@ -148,9 +181,9 @@ def test_scripts_for_latency_and_slow_commands():
 
         latency, none = script("latency.bt"), script("slow.bt", 10**9)
         every = script("slow.bt", 0, awaited="Kernel add\n.*Kernel add\n")
-    launches = re.search(r"@microseconds\[0\]: \n((?:\[.*\n)+)", latency)[1]
+    launches = re.search(r"@microseconds\[launch\]: \n((?:\[.*\n)+)", latency)[1]
     assert sum(map(int, re.findall(r"(\d+) \|", launches))) == 3
-    assert sorted(re.findall(r"^ +0 +0 +(\d+) .* clEnqueueNDRangeKernel add$", every, re.M)) == [
+    assert sorted(re.findall(r"^launch +0 +(\d+) .* clEnqueueNDRangeKernel add$", every, re.M)) == [
         "16", "64"]
     assert "clEnqueue" not in none
 

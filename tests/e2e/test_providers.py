@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from probing import (COUNTERS, SCRIPTS, attached, count_both_ways, only, table_of, table_of_stat,
-                     under_gdb)
+from probing import (COUNTERS, SCRIPTS, assert_prints_like_stat, attached, count_both_ways, only,
+                     started_by, table_of, table_of_stat, under_gdb)
 from support import (BUILD, PRELOAD, SOURCE, TIMEOUT, assert_trace_cmd_agrees, fields_of, flyrec,
                      live, program, record, run, start, stat, wait_until)
 
@@ -88,35 +88,43 @@ def test_commands_are_listed_selected_and_redacted():
 
 def test_bpftrace_and_stat_agree_on_the_example(monkeypatch):
     monkeypatch.setenv("DAX_DEBUG_OPTIONS", "perf")
-    table = count_both_ways(LIBDAX, "commands-dax.bt", QUERY, "--rounds", 3)
+    table = count_both_ways("commands-dax.bt", QUERY, "--rounds", 3)
     assert {name: row["count"] for name, row in table.items()} == {
         name: 3 * count for name, count in ROUND.items()}
     assert table["fill"]["elements"] == table["or"]["elements"] == 6 * 100000
-    assert all(row["cycles"] > 0 and row["unzip"] is None for row in table.values())
+    assert all(row["cycles"] > 0 for row in table.values())
+    assert {name: row["unzip"] for name, row in table.items()} == {
+        **dict.fromkeys(COMMANDS, 0), "scan_range": 6}
     assert [sum(row[counter] for row in table.values())
             for counter in ("cross", "split", "copy", "retry", "emulate")] == [
-        3 * count for count in (408, 54, 6, 1, 2)]
+        3 * count for count in (366, 60, 6, 1, 2)]
+
+
+def test_the_examples_table_is_that_of_stat():
+    assert_prints_like_stat("commands-dax.bt", QUERY, "--rows", 5000, "--vector", 50)
+    slow = started_by("run", [QUERY, "--rows", 100], "slow.bt", "dax", 0).stdout
+    assert {name: len(re.findall(rf"^{name} +0 ", slow, re.M)) for name in COMMANDS} == ROUND
 
 
 def test_the_remedies_work():
     def advice(*options):
         record(QUERY, *options)
         assert all(row["cycles"] is None for row in stat("--commands")["commands"])
-        return re.findall(r"^    .*(larger pages|shorter vectors|align)",
+        return re.findall(r"^    .*(larger pages|shorter vectors|align|a format)",
                           flyrec("stat", "--commands").stdout, re.M)
 
-    assert advice() == ["larger pages", "shorter vectors"]
-    assert advice("--vector", 32768) == ["larger pages"]
-    assert advice("--page-size", 4 << 20) == ["shorter vectors"]
-    assert advice("--page-size", 4 << 20, "--vector", 32768) == []
+    assert advice() == ["larger pages", "shorter vectors", "a format"]
+    assert advice("--plain", "--vector", 32768) == ["larger pages"]
+    assert advice("--plain", "--page-size", 4 << 20) == ["shorter vectors"]
+    assert advice("--plain", "--page-size", 4 << 20, "--vector", 32768) == []
 
 
 def test_bpftrace_attaches_to_the_running_example():
     with start(QUERY, "--rows", 1000, "--rounds", 0, "--pause", 1) as process:
         try:
             assert "orders" in process.stdout.readline()
-            with attached(process.pid, LIBDAX, 2, SCRIPTS / "table",
-                          SCRIPTS / "commands-dax.bt") as tool:
+            with attached(process.pid, LIBDAX, 2, SCRIPTS / "table", "-n",
+                          "commands-dax.bt") as tool:
                 wait_for_rounds(process.pid, 200)
         finally:
             process.send_signal(signal.SIGTERM)
