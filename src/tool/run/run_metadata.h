@@ -6,7 +6,7 @@
 #include "tool/run/launch.h"
 #include "tracedat/metadata.h"
 
-/* `config` is NULL without --config-file, whose name is `path`. */
+/* `config` is NULL without --config-file and --max-size; `path` is the file or NULL. */
 void run_metadata_add(struct metadata *metadata, const struct launch *launch,
                       const struct config *config, const char *path);
 
