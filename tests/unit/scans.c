@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The search for NaNs, infinities and large values, against a plain model. */
 #include "inproc/tracer/values/scan.h"
+#include "inproc/tracer/values/sieve.h"
 #include "inproc/tracer/values/snapshot.h"
 #include "unit.h"
 
@@ -153,6 +154,37 @@ TEST(the_greatest_magnitude_and_the_masked_places_are_found)
         for (const struct tally *got = scan.tallies; got < scan.tallies + scan.count; got++)
             assert_int_equal(got->count, got->is_matched ? matched : all - matched);
         assert_int_equal(scan.count, (matched != 0) + (matched != all));
+    }
+}
+
+TEST(the_sieves_agree_with_plain_loops_at_any_length_and_alignment)
+{
+    static const int32_t sought[] = {0x7fc00000, 0x7f800000};
+
+    for (int round = 0; round < 3000; round++) {
+        uint8_t bytes[160], *data = bytes + random_below(8);
+        size_t size = random_below(150);
+        uint64_t mask = 0x7fffffff7fffffff, addend = random_below(1000), sums = 0;
+        uint64_t most_of_4 = 0, most_of_8 = 0;
+        bool has_word = false;
+
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = random_below(20) ? 0 : (uint8_t)random_below(256);
+        memcpy(data + random_below(37) * 4, &(uint32_t){random_word()}, 4);
+        for (size_t at = 0; at + 4 <= size; at += 4) {
+            uint64_t word = load_unsigned(data + at, 4), bare = word & INT32_MAX;
+
+            most_of_4 = max_u64(most_of_4, bare);
+            has_word |= bare == 0x7fc00000 || bare == 0x7f800000 || word == INT32_MAX;
+        }
+        for (size_t at = 0; at + 8 <= size; at += 8) {
+            most_of_8 = max_u64(most_of_8, load_unsigned(data + at, 8) & INT64_MAX);
+            sums |= (load_unsigned(data + at, 8) & mask) + addend;
+        }
+        assert_int_equal(sieve_greatest(data, size, 4), most_of_4);
+        assert_int_equal(sieve_greatest(data, size, 8), most_of_8);
+        assert_int_equal(sieve_sums(data, size, mask, addend), sums);
+        assert_int_equal(sieve_has_word(data, size, sought, INT32_MAX), has_word);
     }
 }
 

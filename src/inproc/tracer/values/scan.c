@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/values/scan.h"
 
+#include "inproc/tracer/values/sieve.h"
 #include "inproc/tracer/values/snapshot.h"
 
 #include <stdlib.h>
@@ -10,10 +11,10 @@
 /* Memory without a type is taken for floats where so many words look it, for each that does not. */
 #define CONVINCING_WORDS 16
 
-#define FLOAT_NAN 0x7fc00000u
-#define FLOAT_INFINITY 0x7f800000u
-#define DOUBLE_NAN_HIGH 0x7ff80000u
-#define DOUBLE_INFINITY_HIGH 0x7ff00000u
+#define FLOAT_NAN 0x7fc00000
+#define FLOAT_INFINITY 0x7f800000
+#define DOUBLE_NAN_HIGH 0x7ff80000
+#define DOUBLE_INFINITY_HIGH 0x7ff00000
 #define DOUBLE_POWER(power) ((uint64_t)(1023 + (power)) << 52)
 
 struct kept_block {
@@ -103,6 +104,15 @@ static uint64_t first_scalar(const struct value_scan *scan, const struct value_b
     return block->offset + ((scan->subject.start - block->offset) & (width - 1));
 }
 
+/* The block's bytes from that scalar on. */
+static struct span scalars_of(const struct value_scan *scan, const struct value_block *block,
+                              size_t width)
+{
+    uint64_t first = min_u64(first_scalar(scan, block, width), block->end);
+
+    return (struct span){block->data + (first - block->offset), block->end - first};
+}
+
 /* The offset of the first element that the block may have a part of. */
 static uint64_t first_element(const struct value_scan *scan, const struct value_block *block,
                               uint64_t element_bytes)
@@ -133,18 +143,17 @@ static uint64_t notable_limit(const struct value_scan *scan, const struct value_
 static bool may_have_abnormal(const struct value_scan *scan, const struct value_block *block,
                               enum scalar_type scalar)
 {
-    size_t width = scalar_size(scalar), size = block->end - block->offset;
-    size_t skew = first_scalar(scan, block, width) - block->offset;
+    size_t width = scalar_size(scalar);
+    struct span scalars = scalars_of(scan, block, width);
     uint64_t each = width == 1   ? 0x0101010101010101
                     : width == 2 ? 0x0001000100010001
                     : width == 4 ? 0x0000000100000001
                                  : 1;
-    uint64_t sign = scalar_sign(scalar), magnitudes = (sign - 1) * each, carries = 0;
+    uint64_t sign = scalar_sign(scalar), magnitudes = (sign - 1) * each;
     uint64_t distance = (sign - notable_limit(scan, block, scalar)) * each;
+    uint64_t carries = sieve_sums(scalars.data, scalars.size, magnitudes, distance);
 
-    for (size_t at = skew; at + sizeof carries <= size; at += sizeof carries)
-        carries |= (load_unsigned(block->data + at, sizeof carries) & magnitudes) + distance;
-    return (carries & sign * each) || (size - skew) % sizeof carries;
+    return (carries & sign * each) || scalars.size % sizeof carries;
 }
 
 /* Arithmetic on a signalling NaN sets its quiet bit, and that makes no new NaN. */
@@ -294,20 +303,14 @@ static void scan_structs(struct value_scan *scan, struct value_block *block)
 /* The type of which the block has a NaN or an infinity as arithmetic makes them, if any. */
 static enum scalar_type guess_scalar(const struct value_scan *scan, const struct value_block *block)
 {
-    size_t size = block->end - block->offset;
-    uint32_t as_float = 0, as_double = 0;
+    static const int32_t of_float[] = {FLOAT_NAN, FLOAT_INFINITY};
+    static const int32_t of_double[] = {DOUBLE_NAN_HIGH, DOUBLE_INFINITY_HIGH};
+    struct span words = scalars_of(scan, block, sizeof(int32_t));
 
-    for (size_t at = first_scalar(scan, block, 4) - block->offset; at + 4 <= size; at += 4) {
-        uint32_t word;
-
-        memcpy(&word, block->data + at, sizeof word);
-
-        uint32_t magnitude = word & INT32_MAX;
-
-        as_float |= (magnitude == FLOAT_NAN) | (magnitude == FLOAT_INFINITY) | (word == INT32_MAX);
-        as_double |= (magnitude == DOUBLE_NAN_HIGH) | (magnitude == DOUBLE_INFINITY_HIGH);
-    }
-    return as_double ? SCALAR_DOUBLE : as_float ? SCALAR_FLOAT : SCALAR_UNKNOWN;
+    if (sieve_has_word(words.data, words.size, of_double, DOUBLE_NAN_HIGH))
+        return SCALAR_DOUBLE;
+    return sieve_has_word(words.data, words.size, of_float, INT32_MAX) ? SCALAR_FLOAT
+                                                                       : SCALAR_UNKNOWN;
 }
 
 /* What a word would be as a float. */
@@ -374,6 +377,25 @@ static enum likelihood weigh(const struct value_scan *scan, const struct value_b
                : FLOATS_POSSIBLE;
 }
 
+/* Before a launch, most blocks have nothing to tell but their `power`. False for any other. */
+static bool scan_as_ordinary(struct value_scan *scan, const struct value_block *block,
+                             struct element element)
+{
+    size_t width = scalar_size(element.scalar);
+
+    if (scan->subject.when != MOMENT_BEFORE || block->is_margin || width < sizeof(float) ||
+        element.lanes < element.stride)
+        return false;
+
+    struct span scalars = scalars_of(scan, block, width);
+    uint64_t greatest = sieve_greatest(scalars.data, scalars.size, width);
+
+    if (greatest >= abnormal_limit(scan, element.scalar))
+        return false;
+    scan->power = (unsigned)max_u64(scan->power, scalar_power(element.scalar, greatest));
+    return true;
+}
+
 static void scan_block(struct value_scan *scan, struct value_block *block)
 {
     const struct scan_subject *subject = &scan->subject;
@@ -386,7 +408,8 @@ static void scan_block(struct value_scan *scan, struct value_block *block)
     }
     if (subject->mode == SCAN_UNTYPED || !scalar_is_real(element.scalar))
         element = (struct element){.scalar = guess_scalar(scan, block), .lanes = 1, .stride = 1};
-    if (element.scalar == SCALAR_UNKNOWN || !may_have_abnormal(scan, block, element.scalar))
+    if (element.scalar == SCALAR_UNKNOWN || scan_as_ordinary(scan, block, element) ||
+        !may_have_abnormal(scan, block, element.scalar))
         return;
     if (subject->mode != SCAN_TYPED && subject->mode != SCAN_PUNNED)
         block->likelihood = weigh(scan, block, element.scalar);
