@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Finds an operation's values and digests through an index, since it may have thousands. */
+#include "tool/reader/lookup.h"
 #include "tool/reader/operation.h"
 #include "util/alloc.h"
 
@@ -9,6 +10,7 @@ struct contents_entry {
     uint64_t launch; /* in a command buffer or a graph, the launch's command; otherwise 0 */
     uint64_t argument;
     const struct part *part;
+    unsigned when;
 };
 
 static int compare_entries(const void *first, const void *second)
@@ -22,34 +24,29 @@ static int compare_entries(const void *first, const void *second)
     return a->part->index < b->part->index ? -1 : 1;
 }
 
-/* The `launch` of a contents_entry for the launch or transfer with that id. */
-static uint64_t key_of(const struct operation *operation, uint64_t command)
+static bool is_of_batch(const struct operation *operation)
 {
-    return operation->command && event_is(operation->command, &command_schema) ? command : 0;
+    return operation->command && event_is(operation->command, &command_schema);
 }
 
 static void build_index(const struct operation *operation)
 {
     struct contents_index *index = operation->contents;
-    struct digest_event digest;
-    struct values_event values;
+    bool is_batch = is_of_batch(operation);
 
     index->count = 0;
     index->is_built = true;
     for (const struct part *part = operation->parts; part; part = part->next) {
-        struct contents_entry entry;
+        const struct event *event = &part->event;
 
-        if (event_is(&part->event, &digest_schema)) {
-            event_decode(&part->event, &digest);
-            entry =
-                (struct contents_entry){key_of(operation, digest.launch), digest.argument, part};
-        } else if (event_is(&part->event, &values_schema)) {
-            event_decode(&part->event, &values);
-            entry =
-                (struct contents_entry){key_of(operation, values.launch), values.argument, part};
-        } else {
+        if (!event_is(event, &digest_schema) && !event_is(event, &values_schema))
             continue;
-        }
+
+        struct contents_entry entry = {.launch = is_batch ? named_number(event, "launch") : 0,
+                                       .argument = (uint32_t)named_number(event, "argument"),
+                                       .when = (uint16_t)named_number(event, "when"),
+                                       .part = part};
+
         if (index->count == index->capacity) {
             index->capacity = max_u64(16, 2 * index->count);
             index->entries = xrealloc(index->entries, index->capacity * sizeof entry);
@@ -61,11 +58,11 @@ static void build_index(const struct operation *operation)
 }
 
 /* The next part for that launch and argument, or NULL. `*next` starts as SIZE_MAX. */
-static const struct event *next_match(const struct operation *operation, uint64_t command,
-                                      size_t argument, size_t *next)
+static const struct contents_entry *next_match(const struct operation *operation, uint64_t command,
+                                               size_t argument, size_t *next)
 {
     const struct contents_index *index = operation->contents;
-    uint64_t launch = key_of(operation, command);
+    uint64_t launch = is_of_batch(operation) ? command : 0;
 
     if (!index->is_built)
         build_index(operation);
@@ -84,7 +81,7 @@ static const struct event *next_match(const struct operation *operation, uint64_
     if (*next == index->count || index->entries[*next].launch != launch ||
         index->entries[*next].argument != argument)
         return NULL;
-    return &index->entries[(*next)++].part->event;
+    return &index->entries[(*next)++];
 }
 
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
@@ -92,11 +89,12 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
 {
     size_t next = SIZE_MAX;
 
-    for (const struct event *event; (event = next_match(operation, launch, argument, &next));) {
-        if (!event_is(event, &digest_schema))
+    for (const struct contents_entry *entry;
+         (entry = next_match(operation, launch, argument, &next));) {
+        if (entry->when != when || !event_is(&entry->part->event, &digest_schema))
             continue;
-        event_decode(event, digest);
-        if (digest->launch == launch && digest->when == when)
+        event_decode(&entry->part->event, digest);
+        if (digest->launch == launch)
             return true;
     }
     return false;
@@ -108,11 +106,12 @@ const struct values_event *operation_values(const struct operation *operation, u
 {
     size_t next = SIZE_MAX;
 
-    for (const struct event *event; (event = next_match(operation, command, argument, &next));) {
-        if (!event_is(event, &values_schema))
+    for (const struct contents_entry *entry;
+         (entry = next_match(operation, command, argument, &next));) {
+        if (!(entry->when & moments) || !event_is(&entry->part->event, &values_schema))
             continue;
-        event_decode(event, values);
-        if ((command == values->command || command == values->launch) && (values->when & moments))
+        event_decode(&entry->part->event, values);
+        if (command == values->command || command == values->launch)
             return values;
     }
     return NULL;

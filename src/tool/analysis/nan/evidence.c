@@ -2,6 +2,7 @@
 #include "tool/analysis/nan/evidence.h"
 
 #include "tool/reader/arguments.h"
+#include "tool/reader/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -238,11 +239,11 @@ static void add_indirect(const struct gathering *gathering, const struct setting
     parameter_give_element(&parameter, settings_element(recorded, signature->name, INDIRECT_NAME,
                                                         SIZE_MAX, element_named("", 0)));
     for (const struct part *part = gathering->operation->parts; part; part = part->next) {
-        if (!event_is(&part->event, &digest_schema))
+        if (!event_is(&part->event, &digest_schema) ||
+            named_number(&part->event, "argument") < signature->count)
             continue;
         event_decode(&part->event, &digest);
-        if (digest.launch != gathering->launch->command || digest.argument < signature->count ||
-            digest.when != MOMENT_AFTER)
+        if (digest.launch != gathering->launch->command || digest.when != MOMENT_AFTER)
             continue;
 
         struct argument_use *use = add_use(gathering->evidence, &parameter, digest.argument);
