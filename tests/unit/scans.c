@@ -295,6 +295,7 @@ TEST(bytes_are_scanned_up_to_the_end_and_told_from_neighbours)
 RUN(cmocka_unit_test(bytes_are_scanned_up_to_the_end_and_told_from_neighbours),
     cmocka_unit_test(each_element_is_judged_by_itself),
     cmocka_unit_test(the_greatest_magnitude_and_the_masked_places_are_found),
+    cmocka_unit_test(the_sieves_agree_with_plain_loops_at_any_length_and_alignment),
     cmocka_unit_test(without_room_no_value_is_called_new),
     cmocka_unit_test(only_floats_are_taken_for_floats),
     cmocka_unit_test(a_limit_is_exact_in_each_type))

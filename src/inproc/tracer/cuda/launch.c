@@ -45,7 +45,7 @@ static void inspect(struct stream_command *command, struct bound_kernel *bound,
         inspection->next = command->inspection;
         command->inspection = inspection;
     }
-    free(footprint);
+    footprint_free(footprint);
 }
 
 static void plan_copies(struct stream_command *command, struct bound_kernel *bound,

@@ -425,16 +425,20 @@ void command_run(struct opencl_command *command)
     bool copies = command->before || command->after || command->inspections;
     bool awaited = command->synchronise || may_miss_its_command(command);
     struct read_placement placement;
-    cl_event before = copies ? reads_before(command, wait_list_of(call), &placement) : NULL;
+    bool holds = copies && (command->synchronise || needs_hold(command));
+
+    command->is_chained = locked;
+
+    cl_event before = copies ? reads_before(command, wait_list_of(call), holds, &placement) : NULL;
 
     if (session_reads_back && command->queue) {
+        gathering_note_command(&command->queue->gathering, locked);
         command->has_unordered_reads =
             before && command->queue->out_of_order && !placement.borrowed;
         queue_note_command(command->queue, command->id, command->is_barrier);
     }
     /* Wait, so that the inputs are in the trace even if this launch kills the process. */
-    if (before &&
-        (command->synchronise || (needs_hold(command) && command_await_dependencies(command)))) {
+    if (before && holds && (command->synchronise || command_await_dependencies(command))) {
         wait_if_safe(command, before);
         watch_catch_up_with(&command->queue->watches, command_may_wait(command) ? command->id : 0);
     }
@@ -445,7 +449,7 @@ void command_run(struct opencl_command *command)
             : forward_behind(command, before, watched || awaited || command->may_need_host);
 
     if (copies)
-        placement_end(&placement, command);
+        before = placement_end(&placement, command, before);
     if (UNLIKELY(command->probed))
         probed_announce(command->probed, call, command->id, command->flags, event && watched);
     if (event && command->may_need_host)
@@ -464,7 +468,7 @@ void command_run(struct opencl_command *command)
     if (!event)
         snapshot_finish(command->after, false);
     else if (copies)
-        after = reads_after(command, event);
+        after = reads_after(command, event, &placement);
     while (command->inspections)
         command->inspections = inspection_leave(command->inspections);
     if (locked)

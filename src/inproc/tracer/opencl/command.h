@@ -33,6 +33,7 @@ struct opencl_command {
     bool synchronise;   /* do not return before the command has ended */
     bool may_need_host; /* it is a hidden dependency (hidden_dependencies.h) */
     bool is_barrier;
+    bool is_chained;          /* its queue's `chaining` lock is held */
     bool has_unordered_reads; /* reads precede it in an out-of-order queue */
     struct snapshot *before, *after;
     struct inspection *inspections; /* one per launch; command_run() takes them over */

@@ -270,6 +270,7 @@ void on_enqueue_batch(struct call *call)
     size_t count = ids ? contents->launch_count : 0;
     struct opencl_command command;
 
+    gather_forbid_joining();
     call_enter(call);
     command_begin(&command, call,
                   args->num_queues && args->queues ? args->queues[0] : contents->queue);

@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/objects/memory.h"
 #include "inproc/tracer/opencl/call.h"
+#include "inproc/tracer/opencl/gather.h"
 
 /* A range outlives its buffer, so `offset` holds the buffer's number, to detect a reused entry. */
 static struct ranges addresses;
@@ -46,6 +47,7 @@ void on_memory_info(struct call *call)
     struct memory *buffer = object_live_state(KIND_MEMORY, args->memobj);
     const char *const *each = args->param_value; /* one for each device of the context */
 
+    gather_forbid_joining();
     for (size_t i = 0;
          buffer && i < min_u64(call->result_count, args->param_value_size) / sizeof *each; i++)
         remember(buffer, each[i]);

@@ -62,7 +62,7 @@ static void plan_copies(struct opencl_command *command, const struct kernel *ker
         allocation_note_queue(footprint->regions[i].memory.whole, command->queue_number,
                               command->queue->out_of_order);
     command->inspections = footprint ? inspection_start(footprint, &plan, &command->digests) : NULL;
-    free(footprint);
+    footprint_free(footprint);
 }
 
 static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,

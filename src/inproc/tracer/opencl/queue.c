@@ -99,6 +99,7 @@ static struct queue *start_queue(struct call *call, cl_device_id device,
         queue->forced = forced;
         queue->properties_size = 0;
         queue->epoch = 0;
+        gathering_reset(&queue->gathering);
         queue->watches.in_order = !queue->out_of_order;
         __atomic_add_fetch(&lanes, queue->out_of_order ? 2 : 1, __ATOMIC_RELAXED);
     }

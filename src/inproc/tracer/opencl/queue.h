@@ -2,6 +2,7 @@
 /* Command queues. flyrec turns profiling on in all of them, and hides that from the program. */
 #pragma once
 
+#include "inproc/tracer/opencl/gather.h"
 #include "inproc/tracer/opencl/platform.h"
 #include "inproc/tracer/opencl/watch.h"
 
@@ -25,6 +26,7 @@ struct queue {
     bool orders_next;
     /* Held while a command and its reads are queued, to keep them together. */
     pthread_mutex_t chaining;
+    struct queue_gathers gathering;
     struct watch_list watches;
 };
 

@@ -8,7 +8,8 @@ static const struct {
     const char *driver; /* how its version begins */
     unsigned quirks;
 } known[] = {
-    {"Portable Computing Language", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_LINKS_ARGUMENT_INFO},
+    {"Portable Computing Language", "",
+     QUIRK_CALLS_IN_CALLBACKS | QUIRK_LINKS_ARGUMENT_INFO | QUIRK_KEEPS_ADDRESSES},
     {"Oclgrind", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_RUNS_IN_CALLER | QUIRK_ALWAYS_PROFILES},
     {"Intel(R) OpenCL", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_LOSES_FAILURES},
     {"rusticl", "", QUIRK_LOCKS_EVENTS | QUIRK_FORGETS_FLUSHED | QUIRK_ENDS_BY_FLUSH},

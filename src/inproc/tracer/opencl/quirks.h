@@ -30,6 +30,8 @@ enum quirk {
      * that inherits a failure from two events is freed twice.
      */
     QUIRK_LOSES_FAILURES = 1 << 7,
+    /* On a CPU, a buffer stays at the address that a native kernel is given, until it is freed. */
+    QUIRK_KEEPS_ADDRESSES = 1 << 8,
 };
 
 /* A set of enum quirk. The handle must be valid. */

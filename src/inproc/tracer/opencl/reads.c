@@ -83,29 +83,15 @@ static bool placement_begin(struct read_placement *placement, const struct openc
     return true;
 }
 
-void placement_end(struct read_placement *placement, const struct opencl_command *command)
-{
-    const struct call *call = command->call;
-
-    for (size_t i = 0; placement->with_proxies && i < placement->given.count; i++)
-        if (placement->with_proxies[i] != placement->given.events[i])
-            proxy_end(call->route, placement->given.events[i], placement->with_proxies[i],
-                      call->status != CL_SUCCESS);
-    free(placement->with_proxies);
-    if (placement->borrowed) {
-        /* The program may have flushed that queue already, and sees no need to do so again. */
-        own_flush(call->route, placement->queue, placement->borrowed);
-        pthread_mutex_unlock(&placement->borrowed->chaining);
-    }
-}
-
 /* The reads before, or after, a command. Each read waits for the one before it. */
 struct read_chain {
     const struct opencl_command *command;
     enum moment when;
     cl_command_queue queue;
-    struct wait_list after; /* what the next read waits for */
-    cl_event last;          /* with a reference; or NULL */
+    struct wait_list after;  /* what the next read waits for */
+    cl_event last;           /* with a reference; or NULL */
+    bool may_join, may_open; /* as in a struct gather_request */
+    bool has_joined;
 };
 
 /*
@@ -141,21 +127,38 @@ static void take_snapshot(struct read_chain *chain, struct snapshot *snapshot)
             readback->result = SNAPSHOT_SKIPPED;
     }
 
-    cl_event last = copies_enqueue(command, chain->queue, snapshot, chain->after);
+    cl_event last = NULL;
+    enum gather_result gathered =
+        chain->queue != command->handle
+            ? GATHER_REFUSED
+            : gather(&(struct gather_request){.command = command,
+                                              .snapshot = snapshot,
+                                              .after = chain->after,
+                                              .may_join = chain->may_join,
+                                              .may_open = chain->may_open},
+                     &last);
 
+    chain->has_joined |= gathered == GATHER_JOINED;
+    if (gathered == GATHER_JOINED)
+        return;
+    if (gathered == GATHER_REFUSED)
+        last = copies_enqueue(command, chain->queue, snapshot, chain->after);
     if (!last) {
-        snapshot_finish(snapshot, false);
+        snapshot_finish(snapshot, gathered == GATHER_COPIED);
         return;
     }
     if (chain->last)
         REAL(route, clReleaseEvent)(chain->last);
     chain->last = last;
     chain->after = (struct wait_list){1, &chain->last};
-    for (size_t i = 0; i < snapshot->count; i++)
+    for (size_t i = 0; gathered == GATHER_REFUSED && i < snapshot->count; i++)
         if (snapshot->readbacks[i].result == SNAPSHOT_TAKEN)
             pending_read_add(command, snapshot->readbacks[i].memory, last);
-    command_watch(command, last,
-                  (struct watch_subject){.snapshot = snapshot, .inspects = snapshot->finish});
+    command_watch(
+        command, last,
+        (struct watch_subject){.snapshot = snapshot,
+                               .inspects = snapshot->finish ||
+                                           (gathered == GATHER_QUEUED && session_inspects)});
     if (of_host_memory)
         own_flush(route, command->handle, command->queue);
 }
@@ -170,15 +173,17 @@ static void inspect(struct read_chain *chain, struct inspection *inspection, enu
         inspection_skip(inspection, when);
 }
 
-cl_event reads_before(const struct opencl_command *command, struct wait_list waits,
+cl_event reads_before(const struct opencl_command *command, struct wait_list waits, bool holds,
                       struct read_placement *placement)
 {
     bool wanted = command->before || (command->inspections && !command->inspections->plan.staged);
+    bool has_waits = waits.count || waits.events;
     bool safe = placement_begin(placement, command, wanted ? waits : (struct wait_list){0});
     struct read_chain chain = {.command = command,
                                .when = MOMENT_BEFORE,
                                .queue = placement->queue,
-                               .after = placement->after};
+                               .after = placement->after,
+                               .may_join = !holds && !has_waits};
 
     if (safe)
         take_snapshot(&chain, command->before);
@@ -190,13 +195,53 @@ cl_event reads_before(const struct opencl_command *command, struct wait_list wai
         else if (!each->plan.staged)
             inspection_skip(each, MOMENT_BEFORE);
     }
+    placement->has_waits = has_waits;
+    placement->has_joined = chain.has_joined;
     return chain.last;
 }
 
-cl_event reads_after(const struct opencl_command *command, cl_event event)
+static cl_event read_anew(const struct opencl_command *command, cl_event last)
 {
     struct read_chain chain = {
-        .command = command, .when = MOMENT_AFTER, .queue = command->handle, .after = {1, &event}};
+        .command = command, .when = MOMENT_BEFORE, .queue = command->handle, .last = last};
+
+    for (struct snapshot *each = gather_take_back(&command->queue->gathering), *next; each;
+         each = next) {
+        next = each->next;
+        each->next = NULL;
+        take_snapshot(&chain, each);
+    }
+    if (!chain.last)
+        watch_catch_up_with(&command->queue->watches, 0);
+    return chain.last;
+}
+
+cl_event placement_end(struct read_placement *placement, const struct opencl_command *command,
+                       cl_event last)
+{
+    const struct call *call = command->call;
+
+    for (size_t i = 0; placement->with_proxies && i < placement->given.count; i++)
+        if (placement->with_proxies[i] != placement->given.events[i])
+            proxy_end(call->route, placement->given.events[i], placement->with_proxies[i],
+                      call->status != CL_SUCCESS);
+    free(placement->with_proxies);
+    if (placement->borrowed) {
+        /* The program may have flushed that queue already, and sees no need to do so again. */
+        own_flush(call->route, placement->queue, placement->borrowed);
+        pthread_mutex_unlock(&placement->borrowed->chaining);
+    }
+    return placement->has_joined && call->status != CL_SUCCESS ? read_anew(command, last) : last;
+}
+
+cl_event reads_after(const struct opencl_command *command, cl_event event,
+                     const struct read_placement *placement)
+{
+    struct read_chain chain = {.command = command,
+                               .when = MOMENT_AFTER,
+                               .queue = command->handle,
+                               .after = {1, &event},
+                               .may_open = !placement->has_waits};
 
     take_snapshot(&chain, command->after);
     for (struct inspection *each = command->inspections; each; each = each->next) {

@@ -19,15 +19,23 @@ struct read_placement {
     struct wait_list given;
     cl_event *with_proxies; /* `given`, with a proxy for each unset user event; or NULL */
     struct queue *borrowed; /* the other queue that the reads go into, locked; or NULL */
+    bool has_waits, has_joined;
 };
 
 /*
  * Both return the event of the last read, with a reference for the caller, or NULL if they queued
- * none. `waits` is the command's own wait list. reads_before() fills in `placement`.
+ * none. `waits` is the command's own wait list. reads_before() fills in `placement`. Unless the
+ * caller `holds` the command until that event, snapshots may join an earlier read (see gather.h).
  */
-cl_event reads_before(const struct opencl_command *command, struct wait_list waits,
+cl_event reads_before(const struct opencl_command *command, struct wait_list waits, bool holds,
                       struct read_placement *placement);
-cl_event reads_after(const struct opencl_command *command, cl_event event);
+cl_event reads_after(const struct opencl_command *command, cl_event event,
+                     const struct read_placement *placement);
 
-/* Must follow reads_before(), once the runtime has accepted or refused the command. */
-void placement_end(struct read_placement *placement, const struct opencl_command *command);
+/*
+ * Must follow reads_before(), once the runtime has accepted or refused the command. It takes what
+ * that returned, and returns it or, after a refusal, perhaps the event of a later read in its
+ * place.
+ */
+cl_event placement_end(struct read_placement *placement, const struct opencl_command *command,
+                       cl_event last);

@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/objects/blocks.h"
 #include "inproc/tracer/session.h"
+#include "inproc/tracer/values/recycling.h"
 
 #include <stdlib.h>
 
@@ -121,13 +122,16 @@ static void note_integer(struct footprint *footprint, const struct parameter *pa
 struct footprint *footprint_of_arguments(const struct kernel *kernel, size_t room)
 {
     const struct signature *signature = kernel->signature;
-    struct footprint *footprint =
-        malloc(sizeof *footprint + (signature->count + room) * sizeof(struct footprint_region));
+    size_t size =
+        sizeof(struct footprint) + (signature->count + room) * sizeof(struct footprint_region);
+    struct footprint *footprint = recycled_malloc(size);
 
     if (!footprint)
         return NULL;
-    *footprint = (struct footprint){
-        .signature = signature, .build = kernel->build, .reaches_host = kernel->reaches_host};
+    *footprint = (struct footprint){.size = size,
+                                    .signature = signature,
+                                    .build = kernel->build,
+                                    .reaches_host = kernel->reaches_host};
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         const struct memory *memory = argument_readable_memory(&kernel->values[i]);
@@ -144,6 +148,12 @@ struct footprint *footprint_of_arguments(const struct kernel *kernel, size_t roo
                 .parameter = typed_for(memory, signature, i)};
     }
     return footprint;
+}
+
+void footprint_free(struct footprint *footprint)
+{
+    if (footprint)
+        recycled_free(footprint, footprint->size);
 }
 
 struct footprint *footprint_of(const struct kernel *kernel)

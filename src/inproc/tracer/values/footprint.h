@@ -22,6 +22,7 @@ struct footprint_region {
 #define FOOTPRINT_INTEGERS 16
 
 struct footprint {
+    size_t size; /* of its block */
     const struct signature *signature;
     uint32_t build;
     bool reaches_host, shares_with_host;
@@ -35,6 +36,9 @@ struct footprint {
 
 /* One block on the heap; NULL without memory. */
 struct footprint *footprint_of(const struct kernel *kernel);
+
+/* Like free(), but keeps the block for reuse. Not for a copy of it. */
+void footprint_free(struct footprint *footprint);
 
 /* Like footprint_of(), with only the arguments themselves, and room for `room` more regions. */
 struct footprint *footprint_of_arguments(const struct kernel *kernel, size_t room);

@@ -6,6 +6,7 @@
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/values/digest.h"
 #include "inproc/tracer/values/hidden_dependencies.h"
+#include "inproc/tracer/values/recycling.h"
 
 #include <stdlib.h>
 
@@ -54,18 +55,19 @@ static bool has_event(const struct inspection *inspection, const struct inspecte
            (when == MOMENT_AFTER && item->region.argument >= inspection->signature->count);
 }
 
-/* The memory to read for a region. Its handle is NULL if there is none, as without a staging
- * buffer. */
-static struct memory source_of(const struct inspection *inspection,
-                               const struct footprint_region *region, enum moment when)
+/* The memory to read for a region, or NULL. A staging buffer is described in `room`. */
+static const struct memory *source_of(const struct inspection *inspection,
+                                      const struct footprint_region *region, enum moment when,
+                                      struct memory *room)
 {
-    if (region->is_too_large)
-        return (struct memory){0};
+    void *handle = inspection->plan.staged ? region->staging[slot(when)] : region->memory.handle;
+
+    if (region->is_too_large || !handle)
+        return NULL;
     if (!inspection->plan.staged)
-        return region->memory;
-    return (struct memory){.handle = region->staging[slot(when)],
-                           .kind = MEMORY_BUFFER,
-                           .bytes = region->memory.bytes};
+        return &region->memory;
+    *room = (struct memory){.handle = handle, .kind = MEMORY_BUFFER, .bytes = region->memory.bytes};
+    return room;
 }
 
 static void begin_pass(struct region_pass *pass, const struct inspection *inspection,
@@ -256,34 +258,40 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
 {
     for (size_t i = 0; i < inspection->count; i++) {
         struct inspected *item = &inspection->items[i];
-        struct memory source = source_of(inspection, &item->region, when);
+        struct memory room;
+        const struct memory *source = source_of(inspection, &item->region, when, &room);
         uint8_t *stashed = place_in_stash(inspection, item, when);
         struct readback piece = {0};
         struct region_pass pass;
         uint64_t offset = 0;
 
-        if (!reads(inspection, item, when) || !source.handle)
+        if (!reads(inspection, item, when) || !source)
             continue;
         /* Where the buffer holds zeros, `earlier` is never touched, and costs no memory. */
         if (when == MOMENT_BEFORE && session_settings.hash &&
             (item->region.array.end ||
-             !extents_cover(&item->written, (struct extent){0, source.bytes})) &&
-            staging_reserve(source.bytes)) {
-            inspection->reserved += source.bytes;
-            item->earlier = calloc(1, source.bytes);
+             !extents_cover(&item->written, (struct extent){0, source->bytes})) &&
+            staging_reserve(source->bytes)) {
+            inspection->reserved += source->bytes;
+            item->earlier = calloc(1, source->bytes);
         }
         begin_pass(&pass, inspection, item, when);
-        for (; offset < source.bytes && reader.read(reader.context, &source, offset, &piece);
+        for (; offset < source->bytes && reader.read(reader.context, source, offset, &piece);
              offset += piece.bytes) {
             if (stashed)
                 memcpy(stashed + offset, piece.data, piece.bytes);
             continue_pass(&pass, inspection, item, piece.data, piece.bytes);
         }
         end_pass(&pass, inspection, item, when,
-                 offset >= source.bytes           ? SNAPSHOT_TAKEN
+                 offset >= source->bytes          ? SNAPSHOT_TAKEN
                  : piece.result == SNAPSHOT_TAKEN ? SNAPSHOT_FAILED
                                                   : piece.result);
     }
+}
+
+static size_t inspection_size(size_t regions)
+{
+    return sizeof(struct inspection) + regions * sizeof(struct inspected);
 }
 
 static void free_inspection(struct inspection *inspection)
@@ -306,12 +314,12 @@ static void free_inspection(struct inspection *inspection)
         struct snapshot *snapshot = inspection->snapshots[moment];
 
         for (size_t i = 0; snapshot && !inspection->stashing.slot && i < snapshot->count; i++)
-            free(snapshot->readbacks[i].data);
-        free(snapshot);
+            recycled_free(snapshot->readbacks[i].data, snapshot->readbacks[i].bytes);
+        snapshot_free(snapshot);
     }
     staging_return(inspection->reserved);
     free(inspection->allocations.list);
-    free(inspection);
+    recycled_free(inspection, inspection_size(inspection->count));
 }
 
 static void unlock_and_release(struct inspection *inspection)
@@ -391,10 +399,12 @@ static void finish_snapshot(struct snapshot *snapshot, bool copied)
     unlock_and_release(inspection);
 }
 
-/* The `struct memory` of each readback is stored after the readbacks, in the same allocation. */
+/* The `struct memory` of a staging buffer is stored after the readbacks, in the same allocation. */
 static bool prepare_snapshot(struct inspection *inspection, enum moment when)
 {
-    size_t spare = inspection->count * sizeof(struct memory) / sizeof(struct readback) + 1;
+    size_t spare = inspection->plan.staged
+                       ? inspection->count * sizeof(struct memory) / sizeof(struct readback) + 1
+                       : 0;
     struct snapshot *snapshot =
         snapshot_new(inspection->plan.command, when, inspection->count + spare);
 
@@ -406,10 +416,15 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
     snapshot->finish = finish_snapshot;
     snapshot->owner = inspection;
     for (size_t i = 0; i < inspection->count; i++) {
-        struct memory *source = &sources[i];
+        const struct footprint_region *region = &inspection->items[i].region;
 
-        *source = source_of(inspection, &inspection->items[i].region, when);
-        if (!source->handle || !reads(inspection, &inspection->items[i], when))
+        if (!reads(inspection, &inspection->items[i], when))
+            continue;
+
+        const struct memory *source =
+            source_of(inspection, region, when, inspection->plan.staged ? &sources[i] : NULL);
+
+        if (!source)
             continue;
         snapshot->readbacks[snapshot->count] = (struct readback){
             .argument = (uint32_t)i,
@@ -418,7 +433,7 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
             .bytes = source->bytes,
             .data = inspection->stashing.slot
                         ? place_in_stash(inspection, &inspection->items[i], when)
-                        : malloc(max_u64(source->bytes, 1)),
+                        : recycled_malloc(source->bytes),
         };
         if (!snapshot->readbacks[snapshot->count++].data)
             return false;
@@ -497,7 +512,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
     bool is_covered = operator_covers_launches();
     struct inspection *inspection =
         captures || (!is_covered && (session_settings.hash || session_settings.nan))
-            ? malloc(sizeof *inspection + footprint->count * sizeof(struct inspected))
+            ? recycled_malloc(inspection_size(footprint->count))
             : NULL;
     bool may_pun = session_settings.nan && footprint_may_pun(footprint);
     uint64_t bytes = 0;
@@ -520,9 +535,10 @@ struct inspection *inspection_start(const struct footprint *footprint,
     for (size_t i = 0; i < footprint->count; i++) {
         struct inspected *item = &inspection->items[i];
 
-        *item = (struct inspected){.region = footprint->regions[i],
-                                   .in_host_memory =
-                                       footprint->regions[i].memory.whole->in_host_memory};
+        /* An initialiser would first clear the region, which is most of it. */
+        item->region = footprint->regions[i];
+        memset(&item->written, 0, sizeof *item - offsetof(struct inspected, written));
+        item->in_host_memory = item->region.memory.whole->in_host_memory;
         if (session_settings.nan && !is_covered)
             item->choice = scan_choose(&item->region, may_pun);
         item->has_margin =

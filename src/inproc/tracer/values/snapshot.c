@@ -4,6 +4,7 @@
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/objects/blocks.h"
 #include "inproc/tracer/session.h"
+#include "inproc/tracer/values/recycling.h"
 
 #include <stdlib.h>
 
@@ -33,13 +34,24 @@ static void cut_region(struct readback *readback)
     }
 }
 
+static size_t snapshot_size(size_t capacity)
+{
+    return sizeof(struct snapshot) + capacity * sizeof(struct readback);
+}
+
 struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity)
 {
-    struct snapshot *snapshot = malloc(sizeof *snapshot + capacity * sizeof snapshot->readbacks[0]);
+    struct snapshot *snapshot = recycled_malloc(snapshot_size(capacity));
 
     if (snapshot)
-        *snapshot = (struct snapshot){.command = command, .when = when, .count = 0};
+        *snapshot = (struct snapshot){.command = command, .when = when, .capacity = capacity};
     return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (snapshot)
+        recycled_free(snapshot, snapshot_size(snapshot->capacity));
 }
 
 static const struct memory *memory_to_copy(const struct kernel *kernel, size_t index,
@@ -127,7 +139,7 @@ void staging_return(uint64_t bytes)
 bool readback_allocate(struct readback *readback)
 {
     if (!readback->data && staging_reserve(readback->bytes) &&
-        !(readback->data = malloc(readback->bytes)))
+        !(readback->data = recycled_malloc(readback->bytes)))
         staging_return(readback->bytes);
     if (!readback->data)
         readback->result = SNAPSHOT_OVER_BUDGET;
@@ -138,22 +150,20 @@ void readback_free(struct readback *readback)
 {
     if (readback->data)
         staging_return(readback->bytes);
-    free(readback->data);
+    recycled_free(readback->data, readback->bytes);
 }
 
-void snapshot_finish(struct snapshot *snapshot, bool copied)
+static void record_values(struct snapshot *snapshot, bool copied)
 {
-    if (snapshot && snapshot->finish) {
-        snapshot->finish(snapshot, copied);
-        return;
-    }
-    for (size_t i = 0; snapshot && i < snapshot->count; i++) {
+    uint64_t now = clock_now();
+
+    for (size_t i = 0; i < snapshot->count; i++) {
         struct readback *readback = &snapshot->readbacks[i];
 
         if (!copied && readback->result == SNAPSHOT_TAKEN)
             readback->result = SNAPSHOT_FAILED;
         record_event(
-            &values_schema, clock_now(),
+            &values_schema, now,
             &(struct values_event){
                 .command = snapshot->command,
                 .total = readback->total,
@@ -164,7 +174,18 @@ void snapshot_finish(struct snapshot *snapshot, bool copied)
             });
         readback_free(readback);
     }
-    free(snapshot);
+    snapshot_free(snapshot);
+}
+
+void snapshot_finish(struct snapshot *snapshot, bool copied)
+{
+    if (snapshot && snapshot->withdraw)
+        snapshot->withdraw(snapshot);
+    for (struct snapshot *next; snapshot; snapshot = next) {
+        next = snapshot->next;
+        snapshot->next = NULL;
+        (snapshot->finish ? snapshot->finish : record_values)(snapshot, copied);
+    }
 }
 
 void snapshot_skip(struct snapshot *snapshot)

@@ -16,20 +16,28 @@ struct readback {
     uint64_t bytes; /* to copy */
     uint64_t total; /* the size of the whole argument or transfer */
     void *data;
+    const void *source; /* for opencl/gather.c: the bytes to copy */
 };
 
 struct snapshot {
     uint64_t command;
     enum moment when;
-    size_t count;
+    size_t count, capacity;
     /* If set, replaces snapshot_finish(). The owner then frees each `data`. */
     void (*finish)(struct snapshot *snapshot, bool copied);
     void *owner;
+    /* For opencl/gather.c: */
+    struct snapshot *next;                       /* is finished right after this one */
+    void (*withdraw)(struct snapshot *snapshot); /* if set, it is called before all that */
+    struct queue_gathers *gathering;
     struct readback readbacks[];
 };
 
 /* An empty snapshot with room for `capacity` readbacks. NULL without memory. */
 struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity);
+
+/* Frees it without the data of its readbacks, as free() would, but for reuse. It may be NULL. */
+void snapshot_free(struct snapshot *snapshot);
 
 /* Takes `bytes` out of STAGING_BUDGET. False if too little is left. */
 bool staging_reserve(uint64_t bytes);
