@@ -12,6 +12,7 @@
 #include "tool/output/terminal.h"
 #include "tool/recover/driver_traces.h"
 #include "tool/recover/kernel_recovery.h"
+#include "tool/run/binary_caches.h"
 #include "tool/run/run_metadata.h"
 #include "tool/run/session.h"
 #include "util/alloc.h"
@@ -137,6 +138,9 @@ static int prepare_launch(struct program_run *run)
 {
     const char *trace_name = run->trace_name;
 
+    /* A hang is explained by trace points, which a program from a cached binary lacks. */
+    if (run->settings->text[SETTING_HANG])
+        binary_caches_turn_off();
     if (trace_name && path_shares_stream(trace_name, STDERR_FILENO))
         return bad_input(
             "standard error goes to %s too, and would spoil the trace; send it elsewhere",
