@@ -1,7 +1,7 @@
 # Makes the table of `flyrec stat --commands` from what commands-*.bt prints:
 #
 #     name NUMBER NAME
-#     kernel KERNEL PART TEXT             a name in four parts; KERNEL is its hash, or 0 for none
+#     @kernel[KERNEL, PART]: TEXT         a name in four parts; KERNEL is its hash, or 0 for none
 #     latency NUMBER KERNEL NANOSECONDS   for each command
 #     @COLUMN[NUMBER, KERNEL]: N          or, of a stats(): count N, average N, total N
 #
@@ -85,7 +85,12 @@ function comes_before(a, b) {
 { gsub(/[^ -~]/, "?") }
 /^$/ { next }
 $1 == "name" { names[$2] = $3; next }
-$1 == "kernel" { kernels[$2, $3] = substr($0, length($2) + 11); next }
+
+/^@kernel\[/ {
+    split($0, part, /[][, ]+/)
+    kernels[part[2], part[3]] = substr($0, index($0, "]") + 3)
+    next
+}
 
 $1 == "latency" {
     row = $2 " " $3
