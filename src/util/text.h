@@ -63,6 +63,9 @@ void text_add_json(struct text *text, const char *string, size_t length);
 /* One word for a POSIX shell, quoted if need be. */
 void text_add_shell_word(struct text *text, const char *word);
 
+/* The same for a person to read: the quoted word is then escaped as by text_add_name(). */
+void text_add_shown_word(struct text *text, const char *word);
+
 /* "41.2 us" and "1.5 MB" */
 void text_add_duration(struct text *text, uint64_t ns);
 void text_add_size(struct text *text, uint64_t bytes);

@@ -110,3 +110,12 @@ void text_add_shell_word(struct text *text, const char *word)
             text_add_char(text, *word);
     text_add_char(text, '\'');
 }
+
+void text_add_shown_word(struct text *text, const char *word)
+{
+    struct text quoted = {0};
+
+    text_add_shell_word(&quoted, word);
+    text_add_safe(text, quoted.data, quoted.length);
+    text_free(&quoted);
+}

@@ -315,12 +315,10 @@ void explanation_print(const struct explanation *explanation, const char *folder
     text_printf(out, "%s%s", body.length ? "\n" : "", text_string(&body));
     text_add(out, explanation->notes.length || case_of(explanation) ? "\n" : "");
     text_add_bytes(out, explanation->notes.data, explanation->notes.length);
-    body.length = 0;
     if (case_of(explanation) && !explanation->noted->item->test.unsupported) {
-        text_add(&body, replayed_member(explanation->finding, "source") ? "--sanitize " : "");
-        text_add_shell_word(&body, folder);
         text_add(out, "to run it again: flyrec replay ");
-        text_add_name(out, text_string(&body));
+        text_add(out, replayed_member(explanation->finding, "source") ? "--sanitize " : "");
+        text_add_shown_word(out, folder);
         text_add_char(out, '\n');
     }
     text_free(&body);

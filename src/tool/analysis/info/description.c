@@ -75,17 +75,15 @@ static void add_labelled(struct text *out, const char *label, struct span value)
 
 static void add_command(struct text *out, struct span words)
 {
-    struct text all = {0}, quoted = {0};
+    struct text all = {0};
 
     text_add_bytes(&all, words.data, words.size);
     text_string(&all);
     for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1) {
-        text_add(&quoted, at ? " " : "");
-        text_add_shell_word(&quoted, all.data + at);
+        text_add(out, at ? " " : "");
+        text_add_shown_word(out, all.data + at);
     }
-    text_add_name(out, text_string(&quoted));
     text_free(&all);
-    text_free(&quoted);
 }
 
 static void print_process(struct printer *printer, const struct event *event)

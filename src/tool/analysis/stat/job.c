@@ -157,16 +157,12 @@ static void print_time(struct text *out, const struct job *job)
     for (const struct job_rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++)
         idlest = rank->time.idle_ns > idlest->time.idle_ns ? rank : idlest;
     if (idlest->time.idle_ns) {
-        struct text word = {0};
-
         text_add(out, "  idle longest: ");
         rank_add_name(out, idlest);
         text_add(out, ", for ");
         text_add_duration(out, idlest->time.idle_ns);
         text_add(out, "; flyrec stat ");
-        text_add_shell_word(&word, idlest->path);
-        text_add_name(out, text_string(&word));
-        text_free(&word);
+        text_add_shown_word(out, idlest->path);
         text_add(out, " says why\n");
     }
     text_add_char(out, '\n');

@@ -30,23 +30,13 @@ static uint64_t values_left(const struct draft *draft)
     return count;
 }
 
-/* Quoted for a shell, and with control characters made visible. */
-static void add_word(struct text *out, const char *word)
-{
-    struct text quoted = {0};
-
-    text_add_shell_word(&quoted, word);
-    text_add_name(out, text_string(&quoted));
-    text_free(&quoted);
-}
-
 static void add_command(const struct reduction *reduction, struct text *out, bool emits)
 {
     const struct replay_options *options = reduction->request->options;
 
     text_add(out, "flyrec replay ");
     text_add(out, *reduction->request->target == '-' ? "./" : "");
-    add_word(out, reduction->request->target);
+    text_add_shown_word(out, reduction->request->target);
     tolerance_add_options(out, &options->tolerance);
     if (emits) {
         text_add(out, " --emit report");
@@ -54,7 +44,7 @@ static void add_command(const struct reduction *reduction, struct text *out, boo
     }
     if (options->device) {
         text_add(out, " --device ");
-        add_word(out, options->device);
+        text_add_shown_word(out, options->device);
     }
     if (options->repeat > 1)
         text_printf(out, " --repeat %" PRIu64, options->repeat);
