@@ -50,6 +50,30 @@ if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   install(DIRECTORY "${pages}" DESTINATION share/man)
 endif()
 
+# The pages of the libraries are made from their headers; header_to_roff.awk has the variables.
+find_program(AWK NAMES awk mawk gawk REQUIRED)
+set(man "${PROJECT_BINARY_DIR}/share/man")
+function(describe_header page header purpose)
+  list(TRANSFORM ARGN PREPEND -D)
+  add_custom_command(
+    OUTPUT "${man}/man3/${page}.3" VERBATIM
+    DEPENDS ../include/flyrec/${header} header_to_roff.awk write_library_page.cmake
+    COMMAND ${CMAKE_COMMAND} "-DAWK=${AWK}" "-DFOLDER=${man}/man3" -DVERSION=${PROJECT_VERSION}
+            -DPAGE=${page} -DHEADER=${header} "-DPURPOSE=${purpose}" ${ARGN}
+            -P "${CMAKE_CURRENT_SOURCE_DIR}/write_library_page.cmake")
+  add_custom_target(manual-${page} ALL DEPENDS "${man}/man3/${page}.3")
+endfunction()
+describe_header(libflyrec flyrec.h "a flight recorder for libraries and drivers"
+                LINK=flyrec CHAPTER=library.md UNTIL=^Internals)
+describe_header(libflyrec-tracedat tracedat.h "write and read trace.dat files"
+                LINK=flyrec-tracedat CHAPTER=tracedat.md)
+describe_header(flyrec-command command.h "probes for the commands of an offload library"
+                CHAPTER=probes.md UNTIL=^Internals)
+describe_header(flyrec-device device.h "trace points in device code"
+                CHAPTER=device.md "UNTIL=^The region" ALSO=^Freestanding)
+configure_file(flyrec-config.5.in "${man}/man5/flyrec-config.5" @ONLY)
+install(DIRECTORY "${man}/man3" "${man}/man5" DESTINATION share/man)
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The flyrec developers")

@@ -86,6 +86,9 @@ void help_write_manual(const struct command *command, struct text *roff)
         write_options(command, roff);
     }
     add_within(roff, ".SH EXAMPLES\n.EX\n%s.EE\n", command->examples);
-    text_add(roff, ".SH SEE ALSO\n.BR flyrec (1),\n.BR trace\\-cmd (1),\n.BR kernelshark (1)\n"
-                   ".PP\nThe whole manual is in share/doc/flyrec, beside these pages.\n");
+    text_add(roff,
+             ".SH SEE ALSO\n.BR flyrec (1),\n.BR flyrec\\-config (5),\n.BR libflyrec (3),\n"
+             ".BR libflyrec\\-tracedat (3),\n.BR flyrec\\-device (3),\n.BR flyrec\\-command (3),\n"
+             ".BR trace\\-cmd (1),\n.BR kernelshark (1)\n"
+             ".PP\nThe whole manual is in share/doc/flyrec, beside these pages.\n");
 }
