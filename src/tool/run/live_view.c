@@ -2,6 +2,7 @@
 #include "tool/run/live_view.h"
 
 #include "shared/settings/job.h"
+#include "tool/analysis/account/account.h"
 #include "tool/analysis/check/misuse_warnings.h"
 #include "tool/analysis/last_points/last_points.h"
 #include "tool/analysis/leaks/leaks.h"
@@ -64,6 +65,9 @@ void live_view_start(struct live_view *view, const struct run_options *options,
     filter_select_messages(&reader->filter, options->live.messages);
     reader->decoder.stored = formats;
     reader->image = view->image;
+    /* What a running program did before flyrec came would count as idle time. */
+    if (sums_up && !options->invocation.operand_is_from_option)
+        reader_add(reader, &printed_account_analysis);
     if (sums_up)
         reader_add(reader, &summary_analysis);
     else

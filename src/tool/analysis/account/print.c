@@ -219,8 +219,8 @@ void account_print(void *state, struct reader *reader, struct printer *printer)
     const struct time_account *account = state;
     struct text *out = &printer->text;
     size_t start = out->length;
-    bool has_calls =
-        !metadata_has(&reader->trace->metadata, META_TIMES_ONLY) || reader->catalog.calls;
+    bool has_calls = !reader->trace || !metadata_has(&reader->trace->metadata, META_TIMES_ONLY) ||
+                     reader->catalog.calls;
 
     if (!account->has_work || !account->totals.wall_ns)
         return;
