@@ -15,6 +15,10 @@ def options(text):
     return re.findall(r"^  (?:-\w,|   ) --([\w-]+)", text, re.M)
 
 
+def prose(text):
+    return text.split("\nExamples:")[0].split()
+
+
 def examples(text):
     return shlex.split(text.split("\nExamples:\n")[1].replace("\\\n", ""), comments=True)
 
@@ -36,7 +40,7 @@ def test_help_fills_a_terminal_and_loses_nothing(width):
     for command in "trace", "record", "diff":
         text = on_terminal(command, "--help", width=width, COLUMNS="").decode().replace("\r", "")
         assert width - 12 < max(map(len, text.splitlines())) <= width
-        assert text.split("\nExamples:")[0].split() == HELPS[command].split("\nExamples:")[0].split()
+        assert prose(text) == prose(HELPS[command])
         assert examples(text) == examples(HELPS[command])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, SAXPY, SOURCE, flyrec, headings, run
+from support import BUILD, SAXPY, SOURCE, flyrec, headings, record, run
 
 COMMANDS = re.findall(r"^  ([a-z]+)  ", flyrec("--help").stdout, re.M)
 OUTSIDE = """
@@ -135,16 +135,48 @@ def test_each_command_has_a_manual_page_with_its_options():
         assert page.stderr == "" and options and all(option in page.stdout for option in options)
 
 
-@pytest.mark.parametrize("typed, offered", [
-    ("snapsh", ["snapshot"]), ("record --on-f", ["--on-full"]),
-    ("record --on-full o", ["overwrite"]), ("export --format = c", ["chrome", "csv"]),
-    ("report -e kernel,tr", ["kernel,transfer"]), ("record ./app --on-f", []),
-    ("stat --on-f", [])])
-def test_completion_in_bash(typed, offered):
-    script = ('source "$1"; COMP_WORDS=(flyrec "${@:3}"); COMP_CWORD=$(($# - 2)); _flyrec "$2"; '
-              'echo "${COMPREPLY[@]}"')
-    assert run("bash", "-c", script, "bash", SOURCE / "packaging/flyrec.bash", BUILD / "bin/flyrec",
-               *typed.split()).stdout.split() == offered
+def shown_page(prefix, name):
+    page = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", prefix / "share/man" / name)
+    assert page.stderr == ""
+    return page.stdout
+
+
+@pytest.mark.parametrize("header, name", [
+    ("flyrec.h", "libflyrec"), ("tracedat.h", "libflyrec-tracedat"), ("device.h", "flyrec-device"),
+    ("command.h", "flyrec-command")])
+def test_each_public_function_and_macro_leads_to_its_page(prefix, header, name):
+    text = (SOURCE / "include/flyrec" / header).read_text()
+    public = text.split("#define FLYREC_REGION_MAGIC")[0]
+    names = set(re.findall(r"^\w[^(\n]*\b(flyrec_\w*[a-z])\(", public, re.M) +
+                re.findall(r"^#define (\w*[A-Za-z])\(", public, re.M))
+    page = shown_page(prefix, f"man3/{name}.3")
+    heading, description = page.split("\nDESCRIPTION\n")
+    assert len(names) >= 4 and set(re.findall(r"\b(?:flyrec|FLYREC)_\w+", heading)) == names
+    assert not re.search(r"\b(flyrec|FLYREC)_\w+_\b", page)
+    for function in names:
+        assert f"{function}(" in description
+        assert (prefix / f"share/man/man3/{function}.3").resolve().name == f"{name}.3"
+    words = re.findall(r"\w+", description)
+    for contract in re.findall(r"^/\*(.*?)\*/", public.split("/* Internals")[0], re.M | re.S):
+        if "The region that" not in contract:
+            assert " ".join(re.findall(r"\w+", contract)) in " ".join(words)
+
+
+def test_each_exported_function_has_a_page(prefix):
+    exported = (SOURCE / "tests/stored/exported-names.txt").read_text()
+    names = re.findall(r"^(\w+[a-z])@", exported, re.M)
+    assert len(names) > 20
+    assert [name for name in names if not (prefix / f"share/man/man3/{name}.3").exists()] == []
+
+
+def test_the_configurations_page_has_each_key_and_a_sound_example(prefix):
+    page = shown_page(prefix, "man5/flyrec-config.5")
+    Path("config.json").write_text(re.search(r"\nEXAMPLES\n(.*)\nSEE ALSO", page, re.S)[1])
+    record("--config-file", "config.json", SAXPY)
+    source = (SOURCE / "src/tool/run/config.c").read_text()
+    table = re.search(r"#define THREAD.*?\n};", source, re.S)
+    keys = set(re.findall(r'"(\w+)"', table[0]))
+    assert len(keys) >= 11 and set(re.findall(r"^ +(\w+_\w+)$", page, re.M)) == keys
 
 
 def test_completion_in_zsh(prefix):

@@ -8,14 +8,6 @@
 #include "util/io.h"
 #include "util/spelling.h"
 
-/* The terms may name the trace's own events, so check_term() looks at them once that is open. */
-static bool check_events(const char *terms, struct error *error)
-{
-    if (!list_fits(terms, ","))
-        return fail(error, "-e: an item is longer than %d characters", LIST_ITEM_MAX);
-    return terms[strspn(terms, " ,")] || fail(error, "-e: the list is empty");
-}
-
 static bool check_list(const char *list, struct error *error)
 {
     return list_fits(list, ",") ||
@@ -32,8 +24,9 @@ static bool check_levels(const char *levels, struct error *error)
 
 // clang-format off
 const struct option_row scope_options[] = {
-    {"events", 'e', "LIST", LIST_IN(struct invocation, settings.text[SETTING_EVENTS]),
-     .help = EVENTS_HELP, .choices = EVENTS_CHOICES, .check = check_events},
+    /* The terms may name the trace's own events, so check_term() looks at them once that is open. */
+    EVENTS_OPTIONS(events_rewrite_of_trace, events_rewrite_set_of_trace,
+                   LIST_IN(struct invocation, settings.text[SETTING_EVENTS])),
     {"from", 0, "TIME", TEXT_IN(struct question, from),
      .help = "only from this time: 12.5 (seconds), 12500ms, or +2s from\nthe first event; a whole number is nanoseconds"},
     {"to", 0, "TIME", TEXT_IN(struct question, to), .help = "only up to this time"},
@@ -104,7 +97,7 @@ static bool check_term(const char *term, const struct trace *trace, struct error
     struct spelling spelling = {.word = name, .length = strlen(name)};
     struct error cause;
 
-    if (selection_check_events(term, &cause))
+    if (events_check_term(name, &cause))
         return true;
     for (size_t id = 0; id <= trace->formats.highest; id++) {
         const struct format *format = trace->formats.by_id[id];

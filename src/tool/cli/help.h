@@ -19,8 +19,10 @@ void help_write_manual(const struct command *command, struct text *roff);
 
 /*
  * Completes a command line for the shell scripts in packaging/. `words` are those after "flyrec",
- * and the last is being typed. Each line of the output is a candidate, a tab and its description;
- * or ":files"; or ":programs"; or ":command N" if the words from index N on belong to the traced
- * program.
+ * without their quotes. The one at index `typed` is being typed, or the last if there are fewer.
+ *
+ * A line of the output with a tab is a candidate for that whole word, and its description. The
+ * candidate may come from a trace, so the script must quote it. Any other line is ":files";
+ * ":programs"; or ":command N" if the words from index N on belong to the traced program.
  */
-void help_complete(char **words, struct text *out);
+void help_complete(char **words, size_t typed, struct text *out);

@@ -16,7 +16,7 @@ static const struct {
     [COMMON] = {"Common options",
                 "replay:source replay:device import:clock explain:hang report:nan "
                 "capture:max-size record:duration"},
-    {"Selecting", "mode items device level channel delay duration from to cpu rank dataset "
+    {"Selecting", "trace mode items device level channel delay duration from to cpu rank dataset "
                   "report:pid stat:pid export:pid nan:pid"},
     {"Values", "no-values when show-const names-only type transfer-type null-buffer"},
     {"Call sites", "own stacks source"},

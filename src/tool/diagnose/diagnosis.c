@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define SHOWN_EVENTS 120 /* a /REGEX in -e may have become hundreds of names */
 #define UNTRACED_MAX_NAMED 4
 #define MAX_NAMES_BYTES 3000
 
@@ -127,11 +128,12 @@ void diagnose_recording(const struct catalog *catalog, const struct settings *se
                         uint64_t calls)
 {
     const struct settings *recorded = &catalog->recorded;
-    const char *events = recorded->text[SETTING_EVENTS];
+    const char *events = recorded->text[SETTING_EVENTS], *asked = settings->text[SETTING_EVENTS];
 
-    if (settings->text[SETTING_EVENTS] && catalog->events && !calls)
-        say("no call in the trace matches -e '%s'%s%s", settings->text[SETTING_EVENTS],
-            events ? "; it was recorded with -e " : "", events ? events : "");
+    if (asked && catalog->events && !calls)
+        say("no call in the trace matches -e '%.*s%s'%s%s", SHOWN_EVENTS, asked,
+            strlen(asked) > SHOWN_EVENTS ? "..." : "", events ? "; it was recorded with -e " : "",
+            events ? events : "");
     if (!catalog->launches)
         return;
     if (settings->values && !recorded->values)
@@ -151,7 +153,8 @@ bool diagnose_mixture(const char *path, const struct filter *filter)
     if (!filter->catalog->events)
         say("%s has no events", path);
     else if (events && !filter->calls_passed && !filter->messages_passed)
-        say("no event in the trace matches -e '%s'; flyrec stat lists those that occur", events);
+        say("no event in the trace matches -e '%.*s%s'; flyrec stat lists those that occur",
+            SHOWN_EVENTS, events, strlen(events) > SHOWN_EVENTS ? "..." : "");
     return diagnose_selection(filter->catalog, filter->settings, filter->launches_passed);
 }
 

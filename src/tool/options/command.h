@@ -5,6 +5,7 @@
 #include "shared/settings/settings.h"
 #include "util/file_uses.h"
 #include "util/io.h"
+#include "util/text.h"
 
 #define EXIT_FINDING 1
 #define EXIT_BAD_INPUT 2
@@ -20,8 +21,8 @@ struct invocation {
     struct settings settings;    /* the options that are passed to the traced program */
     const char *output, *colour; /* NULL unless they were given */
     bool json, quiet, no_pager, help, version;
-    char **joined_lists; /* the parser's allocations */
-    size_t joined_list_count;
+    char **own_values; /* the parser's allocations */
+    size_t own_value_count;
 };
 
 /* Says the message, and evaluates to EXIT_BAD_INPUT, for `return bad_input(...)`. */
@@ -55,7 +56,7 @@ enum option_kind {
     OPTION_REPEATED,     /* appends to a struct option_values, which the command frees */
     OPTION_SETTING,      /* sets one of the invocation's settings */
     OPTION_OPERAND,      /* its value becomes the first operand */
-    OPTION_SOLE_OPERAND, /* its value takes the place of all operands */
+    OPTION_SOLE_OPERAND, /* its value takes the place of the program, or is one more FILE */
 };
 
 struct option_values {
@@ -75,6 +76,8 @@ struct option_row {
     const char *implied; /* the default for --name; only --name=VALUE gives another */
     const char *choices; /* for completion: "a|b|c" */
     bool (*check)(const char *value, struct error *error); /* optional */
+    /* Optional: adds to `plain` the value that the command gets in place of the one given. */
+    bool (*rewrite)(const char *value, struct text *plain, struct error *error);
 };
 
 /* Each of these sets the `kind` and `where` of a row. */

@@ -24,7 +24,7 @@ const struct option_row pager_option[] = {
     {"no-pager", FLAG_IN(struct invocation, no_pager), .help = "do not use a pager on a terminal"}, {0}};
 
 const struct option_row input_file_option[] = {
-    {"input-file", 0, "FILE", OPTION_SOLE_OPERAND, .help = "read this trace"}, {0}};
+    {"input-file", 'i', "FILE", OPTION_SOLE_OPERAND, .help = "read this trace"}, {0}};
 
 const struct option_row pid_operand_option[] = {
     {"pid", 'p', "PID", OPTION_OPERAND, .help = "the same as the operand PID"}, {0}};
@@ -77,7 +77,7 @@ const struct option_row site_options[] = {
     {0}};
 
 const struct option_row recording_options[] = {
-    {"events", 'e', "LIST", SETTING(EVENTS), .help = EVENTS_HELP, .choices = EVENTS_CHOICES},
+    EVENTS_OPTIONS(events_rewrite, events_rewrite_set, SETTING(EVENTS)),
     {"level", 0, "[NAME=]N,...", SETTING(LEVEL), .help = "set the levels of channels: 0 to 7, or off"},
     {"delay", 0, "TIME", SETTING(DELAY), .help = "begin after 10s, 500ms, 5m..."},
     {"duration", 0, "TIME", SETTING(DURATION), .help = "stop after that long; the program runs on"},

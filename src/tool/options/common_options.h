@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tool/options/command.h"
+#include "tool/options/events.h"
 
 #define EXPANSIONS_HELP "expands %p (pid), %h (host), %r (rank), %q{VAR}"
 
@@ -25,13 +26,16 @@ extern const struct option_row launch_selection_options[], call_selection_option
 extern const struct option_row rank_option[], elf_file_option[], kernel_trace_option[],
     log_file_option[];
 
-#define EVENTS_HELP                                                   \
-    "calls, by name, glob or class: all, kernel, memory, transfer,\n" \
-    "allocation, sync, build, argument, query, setup, log, device,\n" \
-    "offload, error; !X leaves out; of other traces, NAME or SYSTEM"
-#define EVENTS_CHOICES                                                                          \
-    "all|kernel|memory|transfer|allocation|sync|build|argument|query|setup|log|device|offload|" \
-    "error"
+/* The rows of -e and --trace. The last argument sets their `kind` and `where`. */
+// clang-format off
+#define EVENTS_OPTIONS(rewrite_list, rewrite_set, ...)                                           \
+    {"events", 'e', "LIST", __VA_ARGS__, .rewrite = (rewrite_list), .choices = EVENTS_CHOICES,   \
+     .help = "calls, by name, glob, /REGEX or class: all, kernel, memory, transfer, allocation, " \
+             "sync, build, argument, query, setup, log, device, offload, error; !X leaves out; " \
+             "trace=SET is as in strace; of other traces, NAME or SYSTEM"},                      \
+    {"trace", 0, "SET", __VA_ARGS__, .rewrite = (rewrite_set), .choices = EVENTS_CHOICES,        \
+     .help = "-e trace=SET, in which a leading ! leaves out the whole SET"}
+// clang-format on
 
 /* The options that trace, record and env pass on to the traced program. */
 // clang-format off

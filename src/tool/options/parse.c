@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/options/parse.h"
 
+#include "tool/options/habits.h"
 #include "util/alloc.h"
 #include "util/spelling.h"
 #include "util/text.h"
@@ -9,7 +10,7 @@
 #include <getopt.h>
 #include <stdlib.h>
 
-#define MAX_OPTIONS 64
+#define MAX_OPTIONS 96
 #define FIRST_LONG_CODE 256 /* what getopt_long() returns for the first row; letters are below */
 #define OPERAND_CODE 1
 
@@ -53,6 +54,27 @@ static const struct option_cursor *option_of_code(const struct option_parser *pa
     return NULL;
 }
 
+/* Fails, naming the commands that have the option, if any has. `letter` is 0 for a long one. */
+static bool is_unknown_to_all(const struct option_parser *parser, const struct spelling *name,
+                              int letter, struct error *error)
+{
+    struct text owners = {0};
+    const struct option_row *found = NULL;
+
+    for (const struct command *const *other = parser->others; other && *other; other++)
+        for (struct option_cursor cursor = {.command = *other}; option_next(&cursor);)
+            if (letter ? cursor.row->letter == letter
+                       : cursor.row == command_option(*other, name->word, name->length)) {
+                found = found ? found : cursor.row;
+                text_printf(&owners, "%s%s", owners.length ? ", " : "", (*other)->name);
+            }
+    if (found)
+        fail(error, "--%s does not apply to flyrec %s; it is for %s", found->name,
+             parser->invocation->command->name, text_string(&owners));
+    text_free(&owners);
+    return !found;
+}
+
 /* Sets the error for an unknown option. `letter` is 0 if `word` is a long option. */
 static bool refuse_unknown(const struct option_parser *parser, const char *word, int letter,
                            struct error *error)
@@ -62,14 +84,19 @@ static bool refuse_unknown(const struct option_parser *parser, const char *word,
     struct spelling spelling = {.word = word + strspn(word, "-")};
 
     spelling.length = strcspn(spelling.word, "=");
-    for (const struct command *const *other = parser->others; other && *other; other++)
-        for (struct option_cursor cursor = {.command = *other}; option_next(&cursor);)
-            if (letter ? cursor.row->letter == letter
-                       : cursor.row == command_option(*other, word + 2, (size_t)length - 2))
-                return fail(error, "--%s does not apply to flyrec %s", cursor.row->name,
-                            command->name);
     for (struct option_cursor cursor = {.command = command}; option_next(&cursor);)
         spelling_consider(&spelling, cursor.row->name);
+
+    /* A long option with one dash is not meant as letters. */
+    bool lacks_dash = letter && spelling.nearest && spelling.distance <= 1;
+    const char *advice = habit_of_option(command, letter, spelling.word, spelling.length);
+
+    if (advice && !letter)
+        return fail(error, "unknown option '%.*s'; %s", length, word, advice);
+    if (advice && !lacks_dash)
+        return fail(error, "unknown option '-%c'; %s", letter, advice);
+    if (!lacks_dash && !is_unknown_to_all(parser, &spelling, letter, error))
+        return false;
     if (spelling.nearest)
         return fail(error, "unknown option '%.*s'; did you mean --%s?", length, word,
                     spelling.nearest);
@@ -81,8 +108,27 @@ static const char *join(struct invocation *invocation, const char *list, const c
 {
     if (!list)
         return more;
-    return *APPEND(invocation->joined_lists, invocation->joined_list_count) =
+    return *APPEND(invocation->own_values, invocation->own_value_count) =
                xasprintf("%s,%s", list, more);
+}
+
+static bool blame_row(const struct option_row *row, const struct error *cause, struct error *error)
+{
+    return row->letter ? fail(error, "-%c: %s", row->letter, cause->message)
+                       : fail(error, "--%s: %s", row->name, cause->message);
+}
+
+/* Replaces `value` with the row's plain form of it, which the invocation owns. */
+static bool rewrite(struct invocation *invocation, const struct option_row *row, const char **value,
+                    struct error *error)
+{
+    struct text plain = {0};
+    struct error cause;
+    bool is_sound = row->rewrite(*value, &plain, &cause);
+
+    *value = text_string(&plain);
+    *APPEND(invocation->own_values, invocation->own_value_count) = plain.data;
+    return is_sound || blame_row(row, &cause, error);
 }
 
 static bool set_setting(struct invocation *invocation, const struct option_row *row,
@@ -93,10 +139,31 @@ static bool set_setting(struct invocation *invocation, const struct option_row *
 
     if (setting_is_list(setting))
         value = join(invocation, invocation->settings.text[setting], value);
-    if (settings_set(&invocation->settings, setting, value, &cause))
-        return true;
-    return row->letter ? fail(error, "-%c: %s", row->letter, cause.message)
-                       : fail(error, "--%s: %s", row->name, cause.message);
+    return settings_set(&invocation->settings, setting, value, &cause) ||
+           blame_row(row, &cause, error);
+}
+
+static bool add_operand(struct invocation *invocation, const char *word, struct error *error)
+{
+    invocation->operands[invocation->operand_count++] = (char *)word;
+    return invocation->operand_count > 1 || habit_check_operand(invocation->command, word, error);
+}
+
+static bool take_operand_option(struct option_parser *parser, const struct option_row *row,
+                                const char *value, struct error *error)
+{
+    const struct command *command = parser->invocation->command;
+
+    if (row->kind == OPTION_SOLE_OPERAND && !command->runs_a_program && command->max_operands > 1)
+        return add_operand(parser->invocation, value, error);
+    if (parser->operand_option == row)
+        return fail(error, "flyrec %s takes only one --%s", command->name, row->name);
+    if (parser->operand_option)
+        return fail(error, "give either --%s or --%s, not both", parser->operand_option->name,
+                    row->name);
+    parser->operand_option = row;
+    parser->operand_value = value;
+    return true;
 }
 
 static bool apply(struct option_parser *parser, const struct option_cursor *option,
@@ -107,7 +174,8 @@ static bool apply(struct option_parser *parser, const struct option_cursor *opti
     void *target = (char *)invocation + option->command->tables[option->table].offset + row->where;
     struct option_values *repeated = target;
 
-    if (row->check && !row->check(value, error))
+    if ((row->check && !row->check(value, error)) ||
+        (row->rewrite && !rewrite(invocation, row, &value, error)))
         return false;
     switch (row->kind) {
     case OPTION_FLAG:
@@ -131,8 +199,7 @@ static bool apply(struct option_parser *parser, const struct option_cursor *opti
         return set_setting(invocation, row, value, error);
     case OPTION_OPERAND:
     case OPTION_SOLE_OPERAND:
-        parser->operand_option = row;
-        parser->operand_value = value;
+        return take_operand_option(parser, row, value, error);
     }
     return true;
 }
@@ -176,15 +243,15 @@ static bool take_words(struct option_parser *parser, int argc, char **argv, stru
         bool is_operand =
             code == OPERAND_CODE || (command->takes_minus_one && strcmp(argv[next], "-1") == 0);
 
-        if (!is_operand && !take_option(parser, code, argv[next], argv, error))
+        if (is_operand ? !add_operand(invocation, argv[next], error)
+                       : !take_option(parser, code, argv[next], argv, error))
             return false;
-        if (is_operand)
-            invocation->operands[invocation->operand_count++] = argv[next];
         if (is_operand && command->runs_a_program)
             break;
     }
     while (optind < argc)
-        invocation->operands[invocation->operand_count++] = argv[optind++];
+        if (!add_operand(invocation, argv[optind++], error))
+            return false;
     return true;
 }
 
@@ -196,8 +263,10 @@ static bool check_operands(const struct option_parser *parser, struct error *err
 
     invocation->operand_is_from_option = option && option->kind == OPTION_SOLE_OPERAND;
     if (invocation->operand_is_from_option && invocation->operand_count)
-        return fail(error, "give either --%s or %s, not both", option->name,
-                    command->runs_a_program ? "a program" : "FILE");
+        return fail(error, "give either --%s or %s, not both%s", option->name,
+                    command->runs_a_program ? "a program" : "FILE",
+                    strcmp(invocation->operands[0], "sleep") == 0 ? "; --duration TIME ends it"
+                                                                  : "");
     if (option) {
         memmove(invocation->operands + 1, invocation->operands,
                 invocation->operand_count++ * sizeof(char *));
@@ -294,9 +363,9 @@ struct invocation *options_parse(const struct command *command, char **argv,
 
 void invocation_free(struct invocation *invocation)
 {
-    while (invocation->joined_list_count)
-        free(invocation->joined_lists[--invocation->joined_list_count]);
-    free(invocation->joined_lists);
+    while (invocation->own_value_count)
+        free(invocation->own_values[--invocation->own_value_count]);
+    free(invocation->own_values);
     free(invocation->operands);
     file_uses_free(invocation->files);
     free(invocation->files);

@@ -3,6 +3,7 @@
 
 #include "shared/base/list.h"
 #include "shared/events/levels.h"
+#include "tool/options/events.h"
 #include "tool/reader/lookup.h"
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
@@ -67,6 +68,8 @@ bool term_names_event(const char *term, const struct format *format)
     char system[LIST_ITEM_MAX + 1];
     size_t length = min_u64(strcspn(term, ":/"), LIST_ITEM_MAX);
 
+    if (*term == '/')
+        return events_regex_matches(term, format->name);
     *(char *)mempcpy(system, term, length) = '\0';
     return strcmp(term, "all") == 0 || fnmatch(term, format->name, 0) == 0 ||
            fnmatch(term, format->system, 0) == 0 ||

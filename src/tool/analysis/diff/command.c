@@ -294,6 +294,7 @@ const struct command diff_command = {
                {launch_selection_options},
                {type_option},
                {site_options},
+               {input_file_option},
                SCREEN_TABLES},
     .operands = "FILE...",
     .min_operands = 1,

@@ -375,6 +375,7 @@ const struct command export_command = {
     .tables = {{export_rows},
                SELECTION_TABLES,
                {site_options},
+               {input_file_option},
                {rank_option, offsetof(struct export_options, ranks)},
                {quiet_option}},
     .operands = "[FILE...]",
