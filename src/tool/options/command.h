@@ -17,6 +17,7 @@ struct invocation {
     char **operands; /* ends with NULL */
     int operand_count;
     bool operand_is_from_option; /* see OPTION_SOLE_OPERAND */
+    const char *operand_option;  /* the name of the option that gave the first operand, or NULL */
     struct file_uses *files;     /* starts with the inputs that the command line names */
     struct settings settings;    /* the options that are passed to the traced program */
     const char *output, *colour; /* NULL unless they were given */

@@ -261,6 +261,7 @@ static bool check_operands(const struct option_parser *parser, struct error *err
     const struct command *command = invocation->command;
     const struct option_row *option = parser->operand_option;
 
+    invocation->operand_option = option ? option->name : NULL;
     invocation->operand_is_from_option = option && option->kind == OPTION_SOLE_OPERAND;
     if (invocation->operand_is_from_option && invocation->operand_count)
         return fail(error, "give either --%s or %s, not both%s", option->name,
