@@ -632,6 +632,8 @@ def test_a_truncated_dump_yields_what_is_sound(dumps):
     said = flyrec("recover", "cut").stderr
     Path("cut").unlink()
     assert "cut is truncated" in said
-    kept, all = ({(line["ts"], line["tid"]) for line in lines(name) if line.get("system") == "t"}
+    # Without its format, the oops passes for an event of the trace that holds it.
+    kept, all = ({(line["ts"], line["tid"]) for line in lines(name)
+                  if line.get("system") in ("t", "kernel")}
                  for name in ("flyrec.dat", "elf.dat"))
     assert set() < kept < all
