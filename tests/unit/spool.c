@@ -36,7 +36,7 @@ static bool check_replayed(void *context, uint32_t ring, const struct page *page
     return true;
 }
 
-TEST(plain_and_compressed_chunks_keep_their_order)
+TEST(chunks_keep_their_order)
 {
     static struct formats formats;
     char path[] = "/tmp/flyrec-unit-XXXXXX", spool_path[64];
@@ -56,10 +56,8 @@ TEST(plain_and_compressed_chunks_keep_their_order)
         for (uint64_t i = 0; i < count; i++)
             pages[i] = numbered_page(first + i);
         memset(ring_of + first, turn % RINGS, count);
-        spool.last_chunk = random_below(2) ? clock_ns(CLOCK_MONOTONIC) : 0;
         assert_true(spool_add(&spool, turn % RINGS, false, pages, count));
     }
-    assert_true(spool.has_plain);
     assert_true(
         spool_join(&spool, (struct trace_head){&formats, &none, &(struct metadata){{0}}}, fd));
 
@@ -82,4 +80,26 @@ TEST(plain_and_compressed_chunks_keep_their_order)
     unlink(spool_path);
 }
 
-RUN(cmocka_unit_test(plain_and_compressed_chunks_keep_their_order))
+TEST(a_plain_chunk_of_an_older_spool_is_replayed)
+{
+    char path[] = "/tmp/flyrec-unit-XXXXXX";
+    const struct page page = numbered_page(0);
+    const uint32_t entry[] = {2, 0, PAGE_BYTES};
+    struct spool spool;
+    struct error error;
+
+    close(mkstemp(path));
+    unlink(path);
+    assert_true(spool_create(&spool, path, 7, &error));
+    assert_int_equal(write(spool.fd, entry, sizeof entry), sizeof entry);
+    assert_int_equal(write(spool.fd, &page, sizeof page), sizeof page);
+    replayed = 0;
+    ring_of[0] = 2;
+    assert_true(spool_replay(path, 7, check_replayed, NULL));
+    assert_int_equal(replayed, 1);
+    spool_close(&spool);
+    unlink(path);
+}
+
+RUN(cmocka_unit_test(chunks_keep_their_order),
+    cmocka_unit_test(a_plain_chunk_of_an_older_spool_is_replayed))

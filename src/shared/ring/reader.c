@@ -135,9 +135,13 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
             continue;
         if (!end)
             first = record;
-        kept += record_is_event(&record);
+
+        uint32_t more = reader->accept_many ? reader->accept_many(reader->context, &cursor) : 0;
+
+        records += more;
+        kept += more + record_is_event(&record);
         end = cursor.offset;
-        last_time = record.time;
+        last_time = cursor.time;
     }
     if (cursor.offset || cursor.damaged)
         reader->events_seen = page->trailer.first_event + records + cursor.damaged;
@@ -190,6 +194,13 @@ bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *o
             return found;
     }
     return false;
+}
+
+uint64_t ring_pages_waiting(const struct ring_reader *reader)
+{
+    /* Relaxed: if `page` lags behind the writer, the number is only a little low. */
+    return sequence_of(reader, __atomic_load_n(&reader->ring->page, __ATOMIC_RELAXED)) -
+           reader->position.sequence;
 }
 
 void ring_release(struct ring_reader *reader)

@@ -24,6 +24,11 @@ struct ring_reader {
     bool after_gap;       /* pages were missed, and no record has been taken since */
     /* Optional. A record that it refuses is counted as lost, with the rest of its page. */
     bool (*accept)(void *context, const struct record *record);
+    /*
+     * Optional, and only for speed. It moves the cursor over any number of the next events that
+     * `accept` would take, as if that had been called, and returns the number.
+     */
+    uint32_t (*accept_many)(void *context, struct page_cursor *cursor);
     void *context;
 };
 
@@ -48,6 +53,9 @@ void ring_reader_start(struct ring_reader *reader, struct ring *ring, const stru
  * in it. Returns false if there are no records for now.
  */
 bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *out);
+
+/* How many closed pages have not been read. Damage can make it any number. */
+uint64_t ring_pages_waiting(const struct ring_reader *reader);
 
 /* Lets the writer reuse the pages that have been read to their end. */
 void ring_release(struct ring_reader *reader);

@@ -183,7 +183,6 @@ static bool trim(struct cap *cap, struct spool *spool, uint64_t budget, bool is_
         free(path);
         return false;
     }
-    trimmed.plain_budget = 0;
     choose_kept(cap, budget);
 
     bool is_whole = (!cap->evicts || add_marks(cap, &trimmed)) && copy_kept(cap, spool, &trimmed) &&
@@ -215,7 +214,6 @@ bool cap_add(struct cap *cap, struct spool *spool, uint32_t ring, bool is_defini
 {
     size_t step = max_u64(min_u64(cap->bytes / LEAST_CHUNKS / PAGE_BYTES, BATCH_PAGES), 1);
 
-    spool->plain_budget = 0;
     for (size_t at = 0; at < count; at += step) {
         size_t some = min_u64(step, count - at);
         struct cap_chunk chunk = describe(cap, ring, pages + at, some);

@@ -33,8 +33,11 @@ static inline bool ring_is_queued(uint32_t ring)
     return ring - FIRST_OFF_CPU_RING < OFF_CPU_RINGS || ring_is_systems(ring);
 }
 
+struct drain_source;
+
 struct drain_stream {
     struct drain *drain;
+    const struct drain_source *source; /* see drain_source.h */
     uint32_t ring; /* NO_RING for the stream that reports events that found no ring */
     enum ring_kind kind;
     struct ring_reader reader;
@@ -116,6 +119,12 @@ uint64_t drain_last_drop(struct drain *drain);
 
 /* Whether the ring's writer has asked to be drained since this was last called. */
 bool drain_take_request(struct drain_stream *stream);
+
+/*
+ * How many pages to read after such a request, up to SPOOL_MAX_PAGES. It leaves a few that would
+ * make a small chunk, unless the writer may need their room.
+ */
+size_t drain_pages_due(const struct drain_stream *stream);
 
 /* Whether a device may be writing. A device cannot wake the collector, so it must be polled. */
 bool drain_has_busy_device_buffer(const struct drain *drain);

@@ -108,12 +108,12 @@ bool recording_store(struct recording *recording, const struct drain_stream *str
 }
 
 /* Returns whether the batch was full, so that there may be more. */
-static bool collect_batch(struct recording *recording, struct drain_stream *stream,
-                          enum ring_reach reach)
+static bool collect_pages(struct recording *recording, struct drain_stream *stream,
+                          enum ring_reach reach, size_t most)
 {
     size_t count = 0;
 
-    while (!recording->problem && count < SPOOL_MAX_PAGES &&
+    while (!recording->problem && count < most &&
            drain_read(stream, reach, &recording->batch[count]))
         count++;
     if (!recording_store(recording, stream, recording->batch, count))
@@ -121,6 +121,12 @@ static bool collect_batch(struct recording *recording, struct drain_stream *stre
     /* Release only now: until its chunk is written, the arena has the only copy of a page. */
     drain_release(stream);
     return count == SPOOL_MAX_PAGES;
+}
+
+static bool collect_batch(struct recording *recording, struct drain_stream *stream,
+                          enum ring_reach reach)
+{
+    return collect_pages(recording, stream, reach, SPOOL_MAX_PAGES);
 }
 
 bool recording_collect_stream(struct recording *recording, struct drain_stream *stream)
@@ -144,11 +150,15 @@ bool recording_collect(struct recording *recording, bool all)
 
         /* Definitions go at once, so that the spool can be read without the arena. */
         bool defines = stream->kind == RING_DEFINITIONS;
+        bool has_asked = drain_take_request(stream);
 
         /* One batch for each ring keeps it fair. A writer that has more will ask again. */
-        if (drain_take_request(stream) || all || defines)
+        if (all || defines)
             has_more |=
                 collect_batch(recording, stream, defines ? RING_EVERYTHING : RING_CLOSED_PAGES);
+        else if (has_asked)
+            has_more |=
+                collect_pages(recording, stream, RING_CLOSED_PAGES, drain_pages_due(stream));
     }
     return has_more;
 }

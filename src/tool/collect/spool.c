@@ -7,20 +7,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #define SPOOL_MAGIC 0x4c4f4f5053594c46ull /* "FLYSPOOL" */
 #define SPOOL_VERSION 1
-#define BURST_NS (5 * NS_PER_MS)
-#define PACKING_NS_PER_BYTE 1
-#define MAX_PLAIN_LOSS_NS (20 * NS_PER_MS)
-#define PLAIN_BUDGET (256u << 20)
-#define PLAIN_SHARE_OF_DISK 16
-#define PACKED_LATE (UINT32_MAX - 1) /* a ring number for the compressed copy of a plain chunk */
+#define PACKED_LATE \
+    (UINT32_MAX - 1) /* 0.1.0's ring number for a compressed copy of a plain chunk */
+#define COPY_BYTES (256u << 10)
 #define MAX_RAW_BYTES ((size_t)BATCH_PAGES * PAGE_BYTES)
 
 /* These two structs are stored: never reorder. */
@@ -32,25 +27,15 @@ struct spool_header {
 
 struct spool_entry {
     uint32_t ring;
-    struct chunk_header chunk; /* from here on as in the trace; `packed` is 0 if it is plain */
+    struct chunk_header
+        chunk; /* from here on as in the trace; 0.1.0 has plain ones, whose `packed` is 0 */
 };
 
 struct spool_stream {
     uint64_t order;
     struct stream_extent extent;
+    struct packing packing;
 };
-
-static uint64_t plain_budget(int fd)
-{
-    struct statvfs space;
-    struct rlimit file_size;
-
-    if (fstatvfs(fd, &space) != 0 || getrlimit(RLIMIT_FSIZE, &file_size) != 0)
-        return 0;
-    return min_u64(PLAIN_BUDGET,
-                   min_u64((uint64_t)space.f_bavail * space.f_frsize, file_size.rlim_cur) /
-                       PLAIN_SHARE_OF_DISK);
-}
 
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error)
 {
@@ -59,11 +44,8 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 
     if (fd < 0)
         return fail(error, "%s", strerror(errno));
-    *spool = (struct spool){.fd = fd,
-                            .path = xstrdup(path),
-                            .bytes = sizeof header,
-                            .arena = arena,
-                            .plain_budget = plain_budget(fd)};
+    *spool =
+        (struct spool){.fd = fd, .path = xstrdup(path), .bytes = sizeof header, .arena = arena};
     if (write_all(fd, &header, sizeof header))
         return true;
     error_set(error, "%s", strerror(errno));
@@ -72,55 +54,27 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
     return false;
 }
 
-static bool append(struct spool *spool, const struct spool_entry *entry, const void *data,
-                   size_t size)
+static void add_entry(struct spool *spool, struct spool_entry entry, const void *packed)
 {
-    if (!write_all_at(spool->fd, entry, sizeof *entry, spool->bytes) ||
-        !write_all_at(spool->fd, data, size, spool->bytes + sizeof *entry))
+    text_add_bytes(&spool->entries, &entry, sizeof entry);
+    text_add_bytes(&spool->entries, packed, entry.chunk.packed);
+}
+
+static bool write_entries(struct spool *spool)
+{
+    size_t size = spool->entries.length;
+
+    spool->entries.length = 0;
+    if (!write_all_at(spool->fd, spool->entries.data, size, spool->bytes))
         return false;
-    spool->bytes += sizeof *entry + size;
+    spool->bytes += size;
     return true;
 }
 
-/* Compresses and appends the packer's first `count` chunks. Chunk i belongs to streams[i]. */
-static bool append_packed(struct spool *spool, uint32_t ring, struct spool_stream **streams,
-                          size_t count)
+static void count_chunk(struct spool_stream *stream, struct chunk_header chunk)
 {
-    struct packer *packer = &spool->packer;
-
-    if (!packer_run(packer, count)) {
-        errno = ENOMEM;
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct text *packed = &packer->packed[i];
-        struct spool_entry entry = {ring,
-                                    {(uint32_t)packed->length, (uint32_t)packer->plain[i].size}};
-
-        if (!append(spool, &entry, packed->data, packed->length))
-            return false;
-        streams[i]->extent.chunks++;
-        streams[i]->extent.bytes += sizeof entry.chunk + packed->length;
-    }
-    return true;
-}
-
-/* Drops the budget if plain writes cost more than compression, as in many virtual machines. */
-static bool append_plain(struct spool *spool, uint32_t ring, size_t count)
-{
-    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID), bytes = 0;
-
-    for (const struct span *chunk = spool->packer.plain; count > 0; count--, chunk++) {
-        if (!append(spool, &(struct spool_entry){ring, {0, (uint32_t)chunk->size}}, chunk->data,
-                    chunk->size))
-            return false;
-        spool->has_plain = true;
-        bytes += chunk->size;
-    }
-    spool->plain_loss_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-    spool->plain_loss_ns -= min_u64(spool->plain_loss_ns, bytes * PACKING_NS_PER_BYTE);
-    spool->plain_budget -= spool->plain_loss_ns > MAX_PLAIN_LOSS_NS ? spool->plain_budget : bytes;
-    return true;
+    stream->extent.chunks++;
+    stream->extent.bytes += sizeof chunk + chunk.packed;
 }
 
 static struct spool_stream *stream_of(struct spool *spool, uint32_t ring, bool first)
@@ -139,19 +93,25 @@ static struct spool_stream *stream_of(struct spool *spool, uint32_t ring, bool f
 bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
                size_t count)
 {
-    struct spool_stream *stream = stream_of(spool, ring, first), *streams[PACKER_CHUNKS];
-    uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - spool->last_chunk;
+    struct spool_stream *stream = stream_of(spool, ring, first);
+    struct packer *packer = &spool->packer;
     size_t chunks = 0;
 
-    for (size_t at = 0; at < count; at += BATCH_PAGES) {
-        spool->packer.plain[chunks] =
+    for (size_t at = 0; at < count; at += BATCH_PAGES)
+        packer->plain[chunks++] =
             (struct span){pages + at, min_u64(count - at, BATCH_PAGES) * PAGE_BYTES};
-        streams[chunks++] = stream;
+    if (!packer_run(packer, &stream->packing, chunks)) {
+        errno = ENOMEM;
+        return false;
     }
-    spool->last_chunk = now;
-    if (since > BURST_NS || count * PAGE_BYTES > spool->plain_budget)
-        return append_packed(spool, ring, streams, chunks);
-    return append_plain(spool, ring, chunks);
+    for (size_t i = 0; i < chunks; i++) {
+        struct chunk_header chunk = {.packed = (uint32_t)packer->packed[i].length,
+                                     .raw = (uint32_t)packer->plain[i].size};
+
+        add_entry(spool, (struct spool_entry){ring, chunk}, packer->packed[i].data);
+        count_chunk(stream, chunk);
+    }
+    return write_entries(spool);
 }
 
 bool spool_add_note(struct spool *spool, const struct page *page)
@@ -164,8 +124,8 @@ bool spool_add_note(struct spool *spool, const struct page *page)
         return false;
     }
     spool->note_bytes += sizeof(struct spool_entry) + size;
-    return append(spool, &(struct spool_entry){SPOOL_NOTE, {(uint32_t)size, PAGE_BYTES}}, packed,
-                  size);
+    add_entry(spool, (struct spool_entry){SPOOL_NOTE, {(uint32_t)size, PAGE_BYTES}}, packed);
+    return write_entries(spool);
 }
 
 /* Reads the entry at `offset`, and moves past it and its data. */
@@ -193,51 +153,32 @@ bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t of
     struct spool_entry entry;
 
     if (!read_entry(from->fd, &offset, &entry) ||
-        !read_data(from->fd, offset, entry.chunk.packed, buffer) ||
-        !append(spool, &entry, buffer->data, buffer->length))
+        !read_data(from->fd, offset, entry.chunk.packed, buffer))
         return false;
-
-    struct stream_extent *extent = &stream_of(spool, entry.ring, first)->extent;
-
-    extent->chunks++;
-    extent->bytes += sizeof entry.chunk + entry.chunk.packed;
-    return true;
+    add_entry(spool, entry, buffer->data);
+    count_chunk(stream_of(spool, entry.ring, first), entry.chunk);
+    return write_entries(spool);
 }
 
-/* Appends a compressed copy of each plain chunk, in their order. */
-static bool pack_late(struct spool *spool)
+/* Writes the chunks in `run` after those that their stream, if any, has in the trace. */
+static bool write_run(struct spool_stream *stream, struct text *run, int fd)
 {
-    struct text pages[PACKER_CHUNKS] = {0};
-    struct spool_stream *streams[PACKER_CHUNKS];
-    struct spool_entry entry;
-    size_t count = 0;
-    bool packed = true;
+    size_t size = run->length;
 
-    for (uint64_t offset = sizeof(struct spool_header), end = spool->bytes;
-         packed && offset < end;) {
-        packed = read_entry(spool->fd, &offset, &entry);
-        if (packed && !entry.chunk.packed && entry.ring != SPOOL_NOTE) {
-            streams[count] = map_get(&spool->streams, entry.ring);
-            packed = streams[count] && read_data(spool->fd, offset, entry.chunk.raw, &pages[count]);
-            spool->packer.plain[count] = (struct span){pages[count].data, pages[count].length};
-            count++;
-        }
-        if (packed && (count == PACKER_CHUNKS || offset >= end)) {
-            packed = append_packed(spool, PACKED_LATE, streams, count);
-            count = 0;
-        }
-    }
-    for (size_t i = 0; i < PACKER_CHUNKS; i++)
-        text_free(&pages[i]);
-    return packed;
+    if (!stream)
+        return true;
+    run->length = 0;
+    stream->extent.offset += size;
+    return write_all_at(fd, run->data, size, stream->extent.offset - size);
 }
 
-/* `late` is the offset of the first chunk that pack_late() appended. */
-static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
+/* Chunks of one stream that follow each other are written together, which is much cheaper. */
+static bool copy_chunks(struct spool *spool, int fd)
 {
-    struct text *buffer = &spool->packer.packed[0];
+    struct spool_stream *last = NULL;
+    struct text *run = &spool->entries;
 
-    for (uint64_t offset = sizeof(struct spool_header), end = late; offset < end;) {
+    for (uint64_t offset = sizeof(struct spool_header); offset < spool->bytes;) {
         struct spool_entry entry;
 
         if (!read_entry(spool->fd, &offset, &entry))
@@ -246,16 +187,15 @@ static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
             continue;
 
         struct spool_stream *stream = map_get(&spool->streams, entry.ring);
-        bool plain = !entry.chunk.packed;
+        size_t size = sizeof entry.chunk + entry.chunk.packed;
 
-        if (!stream || (plain && !read_entry(spool->fd, &late, &entry)) ||
-            !read_data(spool->fd, plain ? late : offset, sizeof entry.chunk + entry.chunk.packed,
-                       buffer) ||
-            !write_all_at(fd, buffer->data, buffer->length, stream->extent.offset))
+        if (!stream ||
+            ((stream != last || run->length >= COPY_BYTES) && !write_run(last, run, fd)) ||
+            !read_all_at(spool->fd, text_extend(run, size), size, offset - size))
             return false;
-        stream->extent.offset += buffer->length;
+        last = stream;
     }
-    return true;
+    return write_run(last, run, fd);
 }
 
 static int by_order(const void *a, const void *b)
@@ -267,11 +207,6 @@ static int by_order(const void *a, const void *b)
 
 bool spool_join(struct spool *spool, struct trace_head head, int fd)
 {
-    uint64_t late = spool->bytes;
-
-    if (spool->has_plain && !pack_late(spool))
-        return false;
-
     struct spool_stream **streams = map_sorted_values(&spool->streams, by_order);
     struct text bytes = {0};
     size_t count = spool->streams.count;
@@ -298,13 +233,14 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
     text_free(&bytes);
     free(head.streams);
     free(streams);
-    return written && copy_chunks(spool, fd, late) && block_sums_write(fd, &blocks);
+    return written && copy_chunks(spool, fd) && block_sums_write(fd, &blocks);
 }
 
 void spool_close(struct spool *spool)
 {
     close(spool->fd);
     packer_free(&spool->packer);
+    text_free(&spool->entries);
     map_free(&spool->streams, free);
     free(spool->path);
 }

@@ -3,9 +3,6 @@
  * The spool: compressed chunks of all streams, in the order they came. trace.dat gives each stream
  * one extent, so they are sorted into a trace only at the end. A spool whose collector died can
  * still become one; its arena, if that is left, adds the newest events.
- *
- * In a burst, compressing would take a processor from the program just when it is busiest. So up to
- * a budget, chunks that come in quick succession are stored plain, and compressed at the end.
  */
 #pragma once
 
@@ -32,14 +29,11 @@ struct spool {
     char *path;
     uint64_t bytes;
     uint64_t arena;
-    uint64_t last_chunk;    /* the time at which the last chunk was added */
-    uint64_t plain_budget;  /* bytes that may still be stored without compression */
-    uint64_t plain_loss_ns; /* the recent extra time of plain writes over compression */
-    bool has_plain;
     uint64_t note_bytes; /* the part of `bytes` that notes take */
     size_t notes;        /* counted by the caller; a rewritten spool starts at 0 */
     struct map streams;  /* by ring */
     struct packer packer;
+    struct text entries; /* those that are about to be written */
 };
 
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error);

@@ -218,7 +218,6 @@ bool redact_trace(struct trace *trace, struct output *output)
 
     if (!problem) {
         redactor_init(&copy->redactor, &trace->formats);
-        copy->spool.plain_budget = 0;
         copy->batch_pages = trace->stream_count > MANY_STREAMS ? 1 : BATCH_PAGES;
         for (const struct event *event; !copy->problem && (event = trace_next(trace));)
             if (!event_is_foreign(event))

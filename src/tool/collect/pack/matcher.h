@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Compresses pages to an ordinary zstd frame, in about half of the time that zstd takes. It does
+ * not search for matches: it compares each record with one earlier record of its type.
+ */
+#pragma once
+
+#include "shared/ring/page.h"
+#include "tool/collect/pack/block.h"
+
+/* The pages may hold anything, and are at most BLOCK_MAX_BYTES. Returns as block_finish() does. */
+struct span matcher_compress(struct zstd_block *block, const struct page *pages, size_t count);
