@@ -18,13 +18,23 @@ LIFE = ["preinit", "constructor", "object made", "type bytes=1", "type bytes=8",
         "a temporary in a lambda", "attempt begin_ns", "thrown", "object destroyed", "destructor"]
 
 
-@pytest.mark.parametrize("scenario", ["every_kind", "levels", "integers", "bad_options",
-                                      "known_names"])
+@pytest.mark.parametrize("scenario", ["every_kind", "levels", "integers", "strings",
+                                      "bad_options", "known_names"])
 def test_recorded_and_live(scenario):
     expected = record(LOGGING, scenario).stdout
     assert report() == expected
     assert_trace_cmd_agrees()
     assert live(LOGGING, scenario) == (expected, expected)
+
+
+def test_a_long_stream_is_compressed_by_flyrec_itself_and_read_by_others():
+    record(LOGGING, "steady")
+    printed = run("trace-cmd", "report", "-i", "flyrec.dat").stdout
+    assert re.findall(r"\[a\] (\d+) (\d+) a string .* a long one", printed) == [
+        (str(i), str(i * 7919 % 10007)) for i in range(20000)]
+    # libzstd's frames have a checksum, and so another header.
+    if "avx2" in Path("/proc/cpuinfo").read_text():
+        assert b"\x28\xb5\x2f\xfd\xa0" in Path("flyrec.dat").read_bytes()
 
 
 def test_recovered():

@@ -126,6 +126,38 @@ static void integers(void)
     }
 }
 
+/* Records of every size meet the end of a page at every place. */
+static void strings(void)
+{
+    flyrec_channel *channels[] = {flyrec_channel_open("a", NULL), flyrec_channel_open("b", NULL)};
+    static char letters[4200];
+    const char *end = letters + sizeof letters - 1;
+
+    for (size_t i = 0; i < sizeof letters - 1; i++)
+        letters[i] = (char)('a' + i % 26);
+    for (int i = 0; i < 1000; i++) {
+        const char *volatile none = NULL, *text = end - (i % 25 ? i % 131 : 3200 + i);
+
+        BOTH("%s|", text);
+        BOTH("%d %s %f %s %ld", -i, end - i % 7, i / 8.0, text, 0x123456789l * i);
+        BOTH("%g %p", i * 1e10, (void *)(0x1234l * (i + 1)));
+        BOTH("%s %d", i % 3 ? "some" : none, i);
+        BOTH("%.3s %s|", text, end - i % 5);
+        if (i == 500)
+            usleep(150000);
+    }
+}
+
+static void steady(void)
+{
+    flyrec_channel *channel = flyrec_channel_open("a", NULL);
+
+    for (int i = 0; i < 20000; i++)
+        flyrec_log(channel, 1, "%d %d %s", i, i * 7919 % 10007,
+                   "a string that makes the records large, so that few of them fill many pages, "
+                   "and the stream is soon a long one");
+}
+
 static void bad_options(void)
 {
     static const char *const names[] = {
@@ -303,6 +335,8 @@ const struct scenario scenarios[] = {
     {"every_kind", every_kind},
     {"levels", levels},
     {"integers", integers},
+    {"strings", strings},
+    {"steady", steady},
     {"bad_options", bad_options},
     {"chatty_and_quiet", chatty_and_quiet},
     {"quiet_comes_late", quiet_comes_late},

@@ -210,6 +210,107 @@ FAST_WRITER(write_64_32, 2, uint64_t, uint32_t, "%lu %u")
 FAST_WRITER(write_32_64, 2, uint32_t, uint64_t, "%u %lu")
 FAST_WRITER(write_64_64, 2, uint64_t, uint64_t, "%lu %lu")
 
+/*
+ * Stores the values of a point that has a `plain_size` after the common fields at `payload`.
+ * Returns the payload's size, or 0 for a NULL string or if it would not end well before `limit`.
+ */
+static ALWAYS_INLINE uint32_t store_plain(const struct known_point *known, va_list *arguments,
+                                          uint8_t *payload, const uint8_t *limit)
+{
+    const struct point_value *value = known->layout.values, *last = value + known->layout.count;
+    uint8_t *number = payload + sizeof(struct common_fields);
+    uint8_t *location = number + known->layout.fixed_size, *end = payload + known->plain_size;
+
+    for (; value < last; value++) {
+        if (value->kind == VALUE_INT) {
+            number = mempcpy(number, &(int){va_arg(*arguments, int)}, sizeof(int));
+        } else if (value->kind < VALUE_DOUBLE) {
+            number = mempcpy(number, &(uint64_t){va_arg(*arguments, uint64_t)}, sizeof(uint64_t));
+        } else if (value->kind == VALUE_DOUBLE) {
+            number = mempcpy(number, &(double){va_arg(*arguments, double)}, sizeof(double));
+        } else {
+            const char *string = va_arg(*arguments, const char *);
+            size_t room = (size_t)(limit - end),
+                   size = string ? strnlen(string, room) + 1 : SIZE_MAX;
+
+            if (UNLIKELY(size > room))
+                return 0;
+            location =
+                mempcpy(location, &(uint32_t){(uint32_t)(size << 16 | (size_t)(end - payload))},
+                        sizeof(uint32_t));
+            /* Another thread may change the string, so its NUL is not copied. */
+            end = mempcpy(end, string, size - 1);
+            *end++ = 0;
+        }
+    }
+    memset(end, 0, sizeof(uint32_t));
+    return (uint32_t)(end - payload + 3) & ~3u;
+}
+
+/*
+ * The size is known only at the end. So the values go where those of a short record would be, in
+ * the part of the page that is not yet published, and are moved if the record turns out long.
+ */
+static ALWAYS_INLINE bool add_plain(struct ring_writer *writer, const struct known_point *known,
+                                    uint16_t id, va_list *arguments)
+{
+    enum {
+        LIMIT = PAGE_DATA_BYTES - 8
+    }; /* leaves room for padding and a longer header */
+    const size_t skipped = sizeof(struct common_fields);
+    uint32_t start = writer->used + 4;
+    uint64_t time;
+
+    if (UNLIKELY(!writer->page) || UNLIKELY(start + known->plain_size > LIMIT) ||
+        UNLIKELY(!clock_line_read(clock_line(), trace_clock.ordered, &time)) ||
+        UNLIKELY((time - writer->time) >> RECORD_DELTA_BITS))
+        return false;
+
+    uint8_t *stored = writer->page->data + start;
+    uint32_t size = store_plain(known, arguments, stored, writer->page->data + LIMIT);
+
+    if (UNLIKELY(!size))
+        return false;
+
+    uint8_t *payload = LIKELY(size <= RECORD_SHORT_MAX) ? ring_reserve_quickly(writer, time, size)
+                                                        : ring_reserve(writer, time, size);
+
+    if (UNLIKELY(!payload))
+        return false;
+    if (UNLIKELY(payload != stored))
+        memmove(payload + skipped, stored + skipped, size - skipped);
+    memcpy(payload, &(struct common_fields){.type = id, .tid = recorder_thread.tid}, skipped);
+    ring_commit(writer);
+    return true;
+}
+
+/* The replacement for flyrec_write_() for a point that has a `plain_size`. */
+static void write_plain(struct flyrec_site *site, flyrec_channel *handle, int level,
+                        const char *format, ...)
+{
+    /* Relaxed: the site's acquire of `write` has ordered it. */
+    const struct known_point *known = __atomic_load_n(&site->point, __ATOMIC_RELAXED);
+    struct channel *channel = channel_of(handle);
+    const struct binding *binding = point_binding(known, channel, level);
+    va_list arguments;
+
+    if (LIKELY(binding && binding->id && !recorder_thread.level && recorder_thread.channels)) {
+        va_start(arguments, format);
+        recorder_set_level(1);
+
+        bool is_written = add_plain(&recorder_thread.channels->at[0][channel->index], known,
+                                    binding->id, &arguments);
+
+        recorder_set_level(0);
+        va_end(arguments);
+        if (LIKELY(is_written))
+            return;
+    }
+    va_start(arguments, format);
+    write_at(site, channel, level, format, &arguments);
+    va_end(arguments);
+}
+
 /* Switches the site to a fast writer, if its point is bound and has one. */
 static void choose_fast_writer(struct flyrec_site *site, const struct log_call *call)
 {
@@ -217,11 +318,17 @@ static void choose_fast_writer(struct flyrec_site *site, const struct log_call *
         NULL, write_none, write_32, write_64, write_32_32, write_64_32, write_32_64, write_64_64};
     const struct known_point *known = call->known;
 
+    if (!site->format_is_constant || !known || !known->plain_size || !clock_line() ||
+        !point_binding(known, call->channel, call->point.level))
+        return;
+
+    __typeof__(site->write) write = !known->integers_size ? write_plain
+                                    : known->fast_key     ? by_widths[known->integer_widths]
+                                                          : NULL;
+
     /* The release pairs with the acquire in FLYREC_WRITE_(). */
-    if (site->format_is_constant && known && known->integers_size && clock_line() &&
-        point_binding(known, call->channel, call->point.level) && known->fast_key &&
-        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != by_widths[known->integer_widths])
-        __atomic_store_n(&site->write, by_widths[known->integer_widths], __ATOMIC_RELEASE);
+    if (write && __atomic_load_n(&site->write, __ATOMIC_RELAXED) != write)
+        __atomic_store_n(&site->write, write, __ATOMIC_RELEASE);
 }
 
 void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, const char *format,

@@ -59,6 +59,22 @@ static void note_if_integers(struct known_point *known)
     known->integers_size = (uint32_t)sizeof(struct common_fields) + layout->fixed_size;
 }
 
+static void note_if_plain(struct known_point *known)
+{
+    const struct point_layout *layout = &known->layout;
+
+    for (const struct point_value *value = layout->values; value < layout->values + layout->count;
+         value++) {
+        bool is_number = value->kind >= VALUE_INT && value->kind <= VALUE_DOUBLE;
+
+        if (!is_number && (value->kind != VALUE_STRING || value->bound_by != NO_ARGUMENT ||
+                           value->bound != NO_NUMBER))
+            return;
+    }
+    known->plain_size = (uint32_t)(sizeof(struct common_fields) + layout->fixed_size +
+                                   layout->span_count * sizeof(uint32_t));
+}
+
 /* Needs the process lock. */
 static struct known_point *add_point(const struct point *point, uint64_t hash)
 {
@@ -73,6 +89,7 @@ static struct known_point *add_point(const struct point *point, uint64_t hash)
     known->point.format = memcpy((char *)(known + 1) + file_size, point->format, format_size);
     point_lay_out(point->kind, point->format, &known->layout);
     note_if_integers(known);
+    note_if_plain(known);
     known->hash = hash;
     known->next_in_bucket = *bucket;
     tsan_release(known);

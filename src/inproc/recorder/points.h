@@ -24,6 +24,9 @@ struct known_point {
     /* Only if all arguments are integers. Each has a bit (1 for 64 bits), below a leading 1. */
     uint32_t integers_size;
     uint64_t integer_widths;
+    /* Only if all arguments are numbers, or strings without a precision: the size up to the spans.
+     */
+    uint32_t plain_size;
     struct point point; /* without channel and level */
     struct point_layout layout;
     struct known_point *end; /* the point for this span's end, once it has been needed */
