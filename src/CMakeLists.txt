@@ -27,6 +27,12 @@ list(FILTER tool EXCLUDE REGEX "/tool/(witness/|cases/plugin/|cli/(runner_)?main
 function(add_guest_library name folder)
   add_library(${name} SHARED ${shared} ${${folder}})
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections -fno-plt)
+  # Joining the fields of an event into vectors makes loads wait for stores; see inproc/recorder/inline_write.h.
+  target_compile_options(${name} PRIVATE -fno-tree-slp-vectorize)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # A prefetch for writing. Processors that lack it ignore it.
+    target_compile_options(${name} PRIVATE -mprfchw)
+  endif()
   target_link_libraries(${name} PRIVATE Threads::Threads)
   target_link_options(${name} PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections
                       "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inproc/${folder}/exports.map")

@@ -83,7 +83,7 @@ static size_t describe_point(const void *point, uint16_t id, char *buffer, size_
 
 bool formats_register_type(struct event_type *type)
 {
-    /* Pairs with the acquires in record_parts() and record_slowly(). */
+    /* Pairs with the acquires in record_reserve() and record_slowly(). */
     if (!type->id)
         __atomic_store_n(&type->id, intern(TYPE_FORMAT, describe_type, type), __ATOMIC_RELEASE);
     return type->id;

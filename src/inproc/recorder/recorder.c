@@ -3,6 +3,7 @@
 
 #include "inproc/recorder/definitions.h"
 #include "inproc/recorder/formats.h"
+#include "inproc/recorder/inline_write.h"
 #include "inproc/recorder/process.h"
 #include "inproc/recorder/records.h"
 #include "inproc/recorder/redirect.h"
@@ -119,6 +120,15 @@ void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
 
 void record_event(struct event_type *type, uint64_t time, const void *event)
 {
-    record_parts(type, time, event_fixed_part(type, event), event_spans(type, event),
-                 type->span_count);
+    struct span fixed = event_fixed_part(type, event);
+    const struct span *spans = event_spans(type, event);
+    uint8_t *payload = record_reserve(type, time, payload_size(fixed.size, spans, type->span_count));
+
+    if (!payload) {
+        record_slowly(type, time, fixed, spans);
+        return;
+    }
+    copy_span(payload + sizeof(struct common_fields), fixed);
+    payload_put_spans(payload, fixed.size, spans, type->span_count);
+    record_commit();
 }

@@ -11,6 +11,8 @@
 
 __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
 
+const struct recorder_thread *recorder_sole_thread;
+
 static pthread_key_t thread_exit;
 static bool has_key;
 
@@ -38,6 +40,18 @@ static void leave_thread(void *unused)
     signals_restore(&before);
 }
 
+static __attribute__((noinline)) void join_writers(void)
+{
+    static const struct recorder_thread several;
+    const struct recorder_thread *nobody = NULL;
+
+    recorder_thread.tid = gettid();
+    /* Relaxed: see thread_is_alone(). */
+    if (!__atomic_compare_exchange_n(&recorder_sole_thread, &nobody, &recorder_thread, false,
+                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        __atomic_store_n(&recorder_sole_thread, &several, __ATOMIC_RELAXED);
+}
+
 /* A handler's longjmp can leave a level taken for good; not the last, which blocks signals. */
 void thread_begin_write(struct nesting *nesting)
 {
@@ -47,7 +61,7 @@ void thread_begin_write(struct nesting *nesting)
     else
         recorder_set_level(nesting->level + 1);
     if (UNLIKELY(!recorder_thread.tid))
-        recorder_thread.tid = gettid();
+        join_writers();
 }
 
 void thread_end_write(const struct nesting *nesting)

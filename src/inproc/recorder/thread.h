@@ -32,6 +32,16 @@ struct recorder_thread {
 
 extern __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
 
+/* The only thread of the process that has written events, until a second one does. */
+extern const struct recorder_thread *recorder_sole_thread;
+
+/* Whether no event of another thread can have caused this thread's next one. */
+static ALWAYS_INLINE bool thread_is_alone(void)
+{
+    /* Relaxed, like the stores in join_writers(): whatever links the two events orders this too. */
+    return __atomic_load_n(&recorder_sole_thread, __ATOMIC_RELAXED) == &recorder_thread;
+}
+
 /* The fences keep a signal handler from seeing the level change on the wrong side of a write. */
 static ALWAYS_INLINE void recorder_set_level(unsigned level)
 {

@@ -2,6 +2,7 @@
 /* What the commands of all APIs have in common. */
 #pragma once
 
+#include "inproc/recorder/inline_write.h"
 #include "inproc/tracer/call/call.h"
 #include "inproc/tracer/sites/sites.h"
 #include "inproc/tracer/triggers/in_flight.h"
@@ -11,6 +12,14 @@
 /* At exit, flyrec waits this long for unfinished commands, to record their device times too. */
 #define EXIT_IDLE_TIMEOUT_NS (2 * NS_PER_SECOND) /* without progress */
 #define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
+
+/* For the structs of a command. For memset(), GCC uses an instruction that is slow to start. */
+static ALWAYS_INLINE void clear_quickly(void *memory, size_t size)
+{
+#pragma GCC unroll 16
+    for (size_t done = 0; done < size; done += 32)
+        memset((char *)memory + done, 0, min_u64(size - done, 32));
+}
 
 /* Initialises the fields that the events of all commands have, from either API's command. */
 #define COMMAND_FIELDS_OF(from)                                                 \
@@ -23,7 +32,7 @@
 /* Records a `launch`, `transfer` or `command` event, and lists it on the scoreboard, if any. */
 #define RECORD_COMMAND(name, time, event)               \
     do {                                                \
-        RECORD_FREQUENT(name, time, event);             \
+        write_##name##_event(time, event);             \
         if (UNLIKELY(session_scoreboard))               \
             in_flight_add(&name##_schema, time, event); \
     } while (0)
@@ -31,12 +40,15 @@
 static ALWAYS_INLINE void record_command_end(const struct complete_event *end, uint64_t time)
 {
     if (UNLIKELY(session_scoreboard)) {
+        /* A copy, so that the caller's event can stay in registers. */
+        struct complete_event copy = *end;
+
         if (end->status)
-            latch_failed_command(end, time);
+            latch_failed_command(&copy, time);
         /* Before the event, so that the scoreboard never lists a command whose end is recorded. */
         in_flight_remove(end->command);
     }
-    RECORD_FREQUENT(complete, time, end);
+    write_complete_event(time, end);
 }
 
 /* A launch's command id, and its number among the launches of kernels of the same name. */

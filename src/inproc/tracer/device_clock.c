@@ -9,9 +9,15 @@
 
 /* The atomics are relaxed: of two threads' estimates, either will do. */
 
-bool device_clock_wants_queued(const struct device_clock *clock, uint64_t call_start)
+bool device_clock_wants_queued(struct device_clock *clock, uint64_t call_start)
 {
-    return call_start > __atomic_load_n(&clock->anchored, __ATOMIC_RELAXED) + ANCHOR_LIFETIME_NS;
+    /* Whichever command ends first starts the estimate. */
+    if (!__atomic_load_n(&clock->has_estimate, __ATOMIC_RELAXED))
+        return true;
+    if (call_start <= __atomic_load_n(&clock->anchored, __ATOMIC_RELAXED) + ANCHOR_LIFETIME_NS)
+        return false;
+    __atomic_store_n(&clock->anchored, call_start, __ATOMIC_RELAXED);
+    return true;
 }
 
 INLINE_ACROSS_FILES bool device_clock_is_running(struct device_clock *clock,
@@ -53,8 +59,8 @@ INLINE_ACROSS_FILES void device_clock_convert(struct device_clock *clock,
         offset = least;
     if (offset > most)
         offset = most;
-    if (knows_queued)
-        __atomic_store_n(&clock->anchored, times->call_start, __ATOMIC_RELAXED);
+    if (knows_queued && !__atomic_load_n(&clock->has_estimate, __ATOMIC_RELAXED))
+        __atomic_store_n(&clock->has_estimate, true, __ATOMIC_RELAXED);
     if (offset != known)
         __atomic_store_n(&clock->offset, offset, __ATOMIC_RELAXED);
     times->end = max_u64(end + (uint64_t)offset, times->call_start);

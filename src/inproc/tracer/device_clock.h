@@ -11,10 +11,12 @@
 
 struct device_clock {
     int64_t offset;    /* trace time minus device time; starts at 0, right for a shared clock */
-    uint64_t anchored; /* the call_start of the last command whose `queued` was known */
+    bool has_estimate, stands_still, complained;
+    uint64_t anchored; /* the call_start of the last command that was chosen to give `queued` */
+    /* The thread that queues commands reads the fields above, and each completion writes these. */
+    char apart[CACHE_LINE];
     uint64_t last_end; /* on the device's clock */
     uint64_t last_end_seen; /* trace time when `last_end` was first seen */
-    bool stands_still, complained;
 };
 
 struct command_times {
@@ -22,8 +24,11 @@ struct command_times {
     uint64_t queued, start, end;         /* on the device's clock */
 };
 
-/* Whether to fill in `queued` and `call_end`, which take time to get. If not, leave them 0. */
-bool device_clock_wants_queued(const struct device_clock *clock, uint64_t call_start);
+/*
+ * Whether to fill in this command's `queued` and `call_end`, which take time to get. If not, leave
+ * them 0. Ask once for each command, when it is queued.
+ */
+bool device_clock_wants_queued(struct device_clock *clock, uint64_t call_start);
 
 /*
  * Whether `start` and `end` are real times. Some runtimes answer with constants; once that has been

@@ -118,6 +118,14 @@ void ring_turn(struct ring_writer *writer, uint64_t time, const struct page_owne
     __atomic_store_n(&writer->ring->page, (uint32_t)(page - writer->pool->pages), __ATOMIC_RELAXED);
     writer->page = page;
     writer->used = 0;
+
+    /* What ring_prefetch() leaves out of the page after this one. */
+    const struct page *next = next_page(writer);
+
+    __builtin_prefetch(&next->trailer.sequence, 1);
+    __builtin_prefetch(&next->trailer.next, 1);
+    for (uint32_t offset = 0; offset < PREFETCH_DISTANCE; offset += PREFETCH_STEP)
+        __builtin_prefetch((const char *)next + offset, 1);
 }
 
 void ring_drop(struct ring_writer *writer, uint64_t time)

@@ -5,6 +5,7 @@
 #include "shared/ring/ring.h"
 
 #define PREFETCH_DISTANCE 512
+#define PREFETCH_STEP 64 /* a cache line */
 
 struct ring_writer {
     struct page *page;
@@ -46,6 +47,16 @@ void ring_turn(struct ring_writer *writer, uint64_t time, const struct page_owne
 void ring_drop(struct ring_writer *writer, uint64_t time);
 
 /*
+ * The reader's cache has the lines of a page, and the writer's next atomic operation would wait for
+ * them. So each record fetches as many lines as it fills, a little ahead and within the same page.
+ */
+static inline void ring_prefetch(const struct page *page, uint32_t start, uint32_t size)
+{
+    for (uint32_t done = 0; done < size; done += PREFETCH_STEP)
+        __builtin_prefetch((const char *)page + (start + done + PREFETCH_DISTANCE) % PAGE_BYTES, 1);
+}
+
+/*
  * Returns room for `size` bytes, a multiple of 4 up to RECORD_PAYLOAD_MAX, or NULL if the page has
  * none. A `time` before the last record's is raised to it.
  */
@@ -61,8 +72,7 @@ static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint
 
     uint32_t *word = (uint32_t *)(void *)(writer->page->data + writer->used);
 
-    /* The reader's cache has these lines, and the next atomic operation would wait for them. */
-    __builtin_prefetch((const char *)word + PREFETCH_DISTANCE, 1);
+    ring_prefetch(writer->page, writer->used, end - writer->used);
     writer->time += delta;
     writer->used = end;
     if (__builtin_expect(extend, 0)) {
@@ -88,7 +98,7 @@ static inline void *ring_reserve_quickly(struct ring_writer *writer, uint64_t ti
 
     uint32_t *word = (uint32_t *)(void *)(writer->page->data + start);
 
-    __builtin_prefetch((const char *)word + PREFETCH_DISTANCE, 1);
+    ring_prefetch(writer->page, start, size < PREFETCH_STEP ? 1 : 2 * PREFETCH_STEP);
     writer->time = time;
     writer->used = end;
     *word = size / 4 | (uint32_t)delta << RECORD_TYPE_BITS;

@@ -8,6 +8,7 @@
 #include "inproc/tracer/triggers/latches.h"
 
 __thread struct call_context call_context;
+__thread const void *call_last_set;
 
 static void describe_once(const struct function *function, struct function_state *state,
                           struct api_traits api)

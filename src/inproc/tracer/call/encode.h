@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "inproc/recorder/inline_write.h"
 #include "inproc/tracer/call/call.h"
 
 #define MAX_OBJECT_ARRAYS 2
@@ -39,28 +40,30 @@ static ALWAYS_INLINE bool is_input(enum parameter_kind kind)
     return kind < OUT_FIXED;
 }
 
-struct event_buffers {
-    uint8_t fixed[16 * sizeof(uint64_t)];
-    struct span spans[EVENT_MAX_SPANS];
-    int64_t numbers[MAX_OBJECT_ARRAYS * ENCODE_MAX_ELEMENTS];
-};
-
-/* An event being built. Its buffers are separate, so that the counts can stay in registers. */
+/* An event being built. Its arrays lie outside it, so that the counts can stay in registers. */
 struct parts {
-    struct event_buffers *buffers;
-    size_t fixed_size, span_count, number_count;
+    struct number_field *fixed;
+    struct span *spans;
+    int64_t *objects; /* for the spans that hold objects' numbers */
+    size_t fixed_count, span_count, object_count;
     bool has_stale; /* an argument is an object that the program has released */
 };
 
+/* Declares an empty `struct parts`, with its arrays. */
+#define DECLARE_PARTS(name) \
+    struct number_field name##_fixed[EVENT_MAX_NUMBERS]; \
+    struct span name##_spans[EVENT_MAX_SPANS]; \
+    int64_t name##_objects[MAX_OBJECT_ARRAYS * ENCODE_MAX_ELEMENTS]; \
+    struct parts name = {.fixed = name##_fixed, .spans = name##_spans, .objects = name##_objects}
+
 static ALWAYS_INLINE void put_fixed(struct parts *parts, uint64_t value, size_t size)
 {
-    memcpy(parts->buffers->fixed + parts->fixed_size, &value, sizeof value);
-    parts->fixed_size += size;
+    parts->fixed[parts->fixed_count++] = (struct number_field){value, size};
 }
 
 static ALWAYS_INLINE void put_span(struct parts *parts, const void *data, size_t size)
 {
-    parts->buffers->spans[parts->span_count++] = (struct span){data, data ? size : 0};
+    parts->spans[parts->span_count++] = (struct span){data, data ? size : 0};
 }
 
 static ALWAYS_INLINE int64_t number_for(struct parts *parts, enum object_kind kind,
@@ -77,12 +80,12 @@ static ALWAYS_INLINE int64_t number_for(struct parts *parts, enum object_kind ki
 static ALWAYS_INLINE void put_objects(struct parts *parts, enum object_kind kind,
                                       void *const *handles, size_t count)
 {
-    int64_t *numbers = parts->buffers->numbers + parts->number_count;
+    int64_t *numbers = parts->objects + parts->object_count;
 
     count = handles ? min_u64(count, ENCODE_MAX_ELEMENTS) : 0;
     for (size_t i = 0; i < count; i++)
         numbers[i] = number_for(parts, kind, handles[i]);
-    parts->number_count += count;
+    parts->object_count += count;
     put_span(parts, numbers, count * sizeof *numbers);
 }
 
@@ -197,8 +200,7 @@ static ALWAYS_INLINE void put_output(struct parts *parts, const struct call *cal
 static ALWAYS_INLINE void put_event(struct event_type *type, uint64_t time,
                                     const struct parts *parts)
 {
-    record_parts(type, time, (struct span){parts->buffers->fixed, parts->fixed_size},
-                 parts->buffers->spans, parts->span_count);
+    record_fields(type, time, parts->fixed, parts->fixed_count, parts->spans, parts->span_count);
 }
 
 /* Writes a `stale` event for each argument that is an object the program has released. */
@@ -206,8 +208,7 @@ void encode_stale_uses(const struct call *call);
 
 static ALWAYS_INLINE void encode_entry(const struct function *function, const struct call *call)
 {
-    struct event_buffers buffers;
-    struct parts parts = {.buffers = &buffers, .fixed_size = 0, .span_count = 0, .number_count = 0};
+    DECLARE_PARTS(parts);
 
 #pragma GCC unroll 16
     for (size_t i = 0; i < function->parameter_count; i++)
@@ -220,8 +221,7 @@ static ALWAYS_INLINE void encode_entry(const struct function *function, const st
 static ALWAYS_INLINE void encode_exit(const struct function *function, const struct call *call,
                                       uint64_t time)
 {
-    struct event_buffers buffers;
-    struct parts parts = {.buffers = &buffers, .fixed_size = 0, .span_count = 0, .number_count = 0};
+    DECLARE_PARTS(parts);
 
     put_fixed(&parts, (uint32_t)call->status, sizeof call->status);
     if (function->result == RETURNS_NEW)

@@ -51,9 +51,35 @@ static ALWAYS_INLINE bool call_is_usual(const struct call *call)
 /* Returns whether to trace the call. If not, it has made the call. `real` must be set. */
 bool call_admit(struct call *call, struct api_traits api);
 
+/* The kernel, if the thread's last recorded call set an argument; otherwise NULL. */
+extern __thread const void *call_last_set __attribute__((tls_model("initial-exec")));
+
+/*
+ * An ordered timestamp costs twice as much as an unordered one, and is needed only where another
+ * thread may just have let this one go on. A thread that sets one argument after another has had
+ * the kernel to itself since the first.
+ */
+static ALWAYS_INLINE uint64_t entry_time(const struct function *function, const struct call *call)
+{
+    const void *kernel = function->class == CLASS_ARGUMENT ? *(void **)call->args : NULL;
+
+    if (thread_is_alone() || (kernel && kernel == call_last_set))
+        return clock_now_unordered();
+    call_last_set = kernel;
+    return clock_now();
+}
+
+/* Setting an argument and queueing a launch do not wait for what another thread records. */
+static ALWAYS_INLINE uint64_t exit_time(const struct function *function)
+{
+    return (function->class & (CLASS_ARGUMENT | CLASS_KERNEL)) || thread_is_alone()
+               ? clock_now_unordered()
+               : clock_now();
+}
+
 static ALWAYS_INLINE void call_record_entry_of(const struct function *function, struct call *call)
 {
-    call->start = clock_now();
+    call->start = entry_time(function, call);
     call->recorded = true;
     encode_entry(function, call);
 }
@@ -72,10 +98,8 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
     function->handler(call);
     if (UNLIKELY(call->status) && status_is_failure(state->api, call->status))
         call_conclude_failure(call);
-    /* Setting an argument waits for no other thread, so its exit can take a cheaper timestamp. */
     else if (call->recorded)
-        encode_exit(function, call,
-                    function->class == CLASS_ARGUMENT ? clock_now_unordered() : clock_now());
+        encode_exit(function, call, exit_time(function));
     call_context = outer;
     errno = call->saved_errno;
     return call->result;

@@ -22,11 +22,10 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
 
 #pragma GCC unroll 3
     for (size_t axis = 0; axis < 3; axis++) {
+        sizes->cluster[axis] = shape->cluster[axis];
         sizes->local[axis] = shape->block[axis];
         global[axis] = sizes->local[axis] * shape->grid[axis];
     }
-    for (size_t axis = 0; UNLIKELY(shape->cluster[0]) && axis < 3; axis++)
-        sizes->cluster[axis] = shape->cluster[axis];
 
     size_t bytes = (global[2] != 1 ? 3 : global[1] != 1 ? 2 : 1) * sizeof *global;
 
@@ -40,7 +39,8 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
     event->shared_bytes = shape->shared_bytes;
     event->global = (struct span){global, bytes};
     event->local = (struct span){sizes->local, bytes};
-    event->offset = event->waits = string_span(NULL);
+    event->offset = string_span(NULL);
+    event->waits = string_span(NULL);
     event->cluster = (struct span){sizes->cluster, shape->cluster[0] ? sizeof sizes->cluster : 0};
     event->pointers = (struct span){pointers->list, pointers->count * sizeof *pointers->list};
     event->attributes = shape->attributes;
@@ -137,6 +137,39 @@ static ALWAYS_INLINE uint8_t *put_word(uint8_t *at, struct cuda_stream *stream, 
                : put(at, ARGUMENT_BYTES, (struct span){bytes, sizeof pointer});
 }
 
+/* What launch_event_record_directly() has made of a launch's arguments. */
+struct encoded_arguments {
+    struct span bytes;
+    const struct inner_pointers *pointers;
+};
+
+static ALWAYS_INLINE void record_encoded(const struct stream_command *command,
+                                         const struct launch_params *kernel, struct launch_ids ids,
+                                         struct encoded_arguments arguments, bool has_scoreboard)
+{
+    const struct signature *signature = kernel->layout->signature;
+    struct launch_event event;
+    struct sizes sizes;
+
+    describe(&event, &sizes, command, &kernel->shape, arguments.pointers, ids);
+    event.signature = signature->id;
+    event.kernel = (struct span){signature->name, signature->name_size};
+    event.arguments = arguments.bytes;
+    if (has_scoreboard)
+        RECORD_COMMAND(launch, command->call->start, &event);
+    else
+        write_launch_event(command->call->start, &event);
+}
+
+/* Out of line, since the scoreboard needs the event in memory, and the usual case does not. */
+static __attribute__((noinline)) void record_and_list(const struct stream_command *command,
+                                                      const struct launch_params *kernel,
+                                                      struct launch_ids ids,
+                                                      struct encoded_arguments arguments)
+{
+    record_encoded(command, kernel, ids, arguments, true);
+}
+
 bool launch_event_record_directly(const struct stream_command *command,
                                   const struct launch_params *kernel, struct launch_ids ids)
 {
@@ -144,14 +177,12 @@ bool launch_event_record_directly(const struct stream_command *command,
     const struct signature *signature = layout->signature;
     uint8_t arguments[DIRECT_BYTES], *at = arguments;
     struct inner_pointers pointers;
-    struct launch_event event;
-    struct sizes sizes;
 
     if (!command->stream || layout->most_encoded > sizeof arguments ||
         session_settings.text[SETTING_NULL_BUFFER] || blocks_are_in_use())
         return false;
     pointers.count = 0;
-    for (size_t i = 0; at && i < signature->count; i++) {
+    for (size_t i = 0, count = signature->count; at && i < count; i++) {
         struct span value = {argument_bytes(&kernel->arguments, layout, i), layout->slots[i].size};
         enum slot_use use = layout->slots[i].use;
 
@@ -164,10 +195,13 @@ bool launch_event_record_directly(const struct stream_command *command,
     }
     if (!at)
         return false;
-    describe(&event, &sizes, command, &kernel->shape, &pointers, ids);
-    event.signature = signature->id;
-    event.kernel = (struct span){signature->name, signature->name_size};
-    event.arguments = (struct span){arguments, (size_t)(at - arguments)};
-    RECORD_COMMAND(launch, command->call->start, &event);
+
+    struct encoded_arguments encoded = {.bytes = {arguments, (size_t)(at - arguments)},
+                                        .pointers = &pointers};
+
+    if (UNLIKELY(session_scoreboard))
+        record_and_list(command, kernel, ids, encoded);
+    else
+        record_encoded(command, kernel, ids, encoded, false);
     return true;
 }

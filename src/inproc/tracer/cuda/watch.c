@@ -49,7 +49,7 @@ INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct cuda_stream *stream, un
         stream->spare[has_clock] = watch->next;
     else if (!(watch = new_watch(stream, has_clock)))
         return NULL;
-    watch->subject = (struct cuda_watch_subject){0};
+    clear_quickly(&watch->subject, sizeof watch->subject);
     watch->entries = entries;
     stream->entries += entries;
     return watch;
@@ -154,8 +154,9 @@ static void move_anchor(struct context *context, struct cuda_watch *watch, uint6
 }
 
 /* For a watch whose start is the end of the one before. */
-static bool find_shared_times(const struct cuda_stream *stream, const struct cuda_watch *watch,
-                              struct command_times *times)
+static ALWAYS_INLINE bool find_shared_times(const struct cuda_stream *stream,
+                                            const struct cuda_watch *watch,
+                                            struct command_times *times)
 {
     const struct context *context = stream->context;
     int64_t since_anchor;
@@ -168,8 +169,8 @@ static bool find_shared_times(const struct cuda_stream *stream, const struct cud
     return true;
 }
 
-static bool find_own_times(struct context *context, struct cuda_watch *watch, CUevent end,
-                           struct command_times *times)
+static ALWAYS_INLINE bool find_own_times(struct context *context, struct cuda_watch *watch,
+                                         CUevent end, struct command_times *times)
 {
     int64_t since_anchor = 0, duration;
 
@@ -211,8 +212,9 @@ time_chain(const struct cuda_stream *stream, struct cuda_watch *first, struct co
 }
 
 /* Returns the command's time on the device, or 0. Needs the context's lock. */
-static uint64_t record_completion(struct cuda_stream *stream, struct cuda_watch *watch,
-                                  CUresult status, uint64_t seen)
+static ALWAYS_INLINE uint64_t record_completion(struct cuda_stream *stream,
+                                                struct cuda_watch *watch, CUresult status,
+                                                uint64_t seen)
 {
     const struct cuda_watch_subject *subject = &watch->subject;
     struct command_times times = {.call_start = subject->call_start,
@@ -226,8 +228,13 @@ static uint64_t record_completion(struct cuda_stream *stream, struct cuda_watch 
         status == CUDA_SUCCESS && subject->timed &&
         (subject->shares_start ? find_shared_times(stream, watch, &times)
                                : find_own_times(stream->context, watch, watch->end, &times));
-    if (UNLIKELY(subject->begins_chain) && status == CUDA_SUCCESS)
-        event.timed = time_chain(stream, watch, &times);
+    /* The rare cases get copies, so that `times` and `event` can stay in registers. */
+    if (UNLIKELY(subject->begins_chain) && status == CUDA_SUCCESS) {
+        struct command_times of_chain = times;
+
+        event.timed = time_chain(stream, watch, &of_chain);
+        times = of_chain;
+    }
     stream->last_end_ns = event.timed ? times.end : 0;
     if (event.timed) {
         device_clock_convert(&stream->context->clock, &times);
@@ -236,8 +243,11 @@ static uint64_t record_completion(struct cuda_stream *stream, struct cuda_watch 
     }
     if (LIKELY(subject->recorded))
         record_command_end(&event, times.seen);
-    if (UNLIKELY(subject->probed))
-        probed_end(subject->probed, &event, times.seen);
+    if (UNLIKELY(subject->probed)) {
+        struct complete_event copy = event;
+
+        probed_end(subject->probed, &copy, times.seen);
+    }
     return event.device_ns;
 }
 

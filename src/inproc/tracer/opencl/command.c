@@ -108,7 +108,7 @@ static void begin(struct opencl_command *command, struct call *call, cl_command_
     const cl_bool *blocking = call_argument(call, IN_BLOCKING);
     struct wait_list waits = wait_list_of(call);
 
-    memset(command, 0, offsetof(struct opencl_command, inline_waits));
+    clear_quickly(command, offsetof(struct opencl_command, inline_waits));
     command->call = call;
     command->handle = queue;
     command->queue = object ? object->state : NULL;

@@ -24,7 +24,7 @@ struct OWN_CACHE_LINE watch {
     bool done;        /* recorded and released */
     struct watch *next;
     struct watch_subject subject;
-    uint64_t call_end;
+    uint64_t call_end; /* 0 unless device_clock_wants_queued() */
 };
 
 /* What an event callback passes to the worker. Unlike an event's handle, it cannot be reused. */
@@ -78,7 +78,7 @@ static void record_completion(const struct watch *watch, cl_int status)
                                       "commands have no times");
     }
     if (event.timed) {
-        if (device_clock_wants_queued(subject->clock, times.call_start))
+        if (times.call_end)
             ask(subject->event, CL_PROFILING_COMMAND_QUEUED, 8, &times.queued, NULL);
         device_clock_convert(subject->clock, &times);
         event.device_ns = times.end - times.start;
