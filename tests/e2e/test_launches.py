@@ -191,6 +191,11 @@ def test_device_times_are_the_runtimes_own_on_the_traces_clock(runtime, values):
         sum(durations), sum(durations) // 20, ordered[9], ordered[19])
 
 
+def test_the_events_that_flyrec_keeps_on_pocl_keep_nothing_else_alive():
+    assert record(program("queries"), "let_go").stdout == (
+        "the events hold the queue: 0\nthe context has ended: 1\n")
+
+
 @pytest.mark.parametrize("values", ["--values", "--no-values"])
 @pytest.mark.parametrize("scenario", ["queues", "builds", "events", "process_state"])
 def test_the_program_cannot_tell(runtime, scenario, values):

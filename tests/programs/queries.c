@@ -132,6 +132,43 @@ static void events(void)
     puts("released");
 }
 
+static void on_context_end(cl_context ended, void *has_ended)
+{
+    (void)ended;
+    __atomic_store_n((bool *)has_ended, true, __ATOMIC_SEQ_CST);
+}
+
+/* Launches without events, whose ends the program sees only in what they leave alive. */
+static void let_go(void)
+{
+    static bool has_ended;
+
+    set_up();
+    need_svm();
+    CHECK(clSetContextDestructorCallback(context, on_context_end, &has_ended));
+
+    cl_program program = build("kernel void nothing(void) {}", NULL);
+    cl_kernel kernel = clCreateKernel(program, "nothing", NULL);
+    cl_uint references = UINT32_MAX;
+
+    for (int i = 0; i < 200; i++)
+        launch(kernel, 1);
+    CHECK(clFinish(queue));
+    for (int tries = 0; references > 2 && tries < 5000; tries++, usleep(1000))
+        CHECK(clGetCommandQueueInfo(queue, CL_QUEUE_REFERENCE_COUNT, sizeof references, &references,
+                                    NULL));
+    printf("the events hold the queue: %d\n", references > 2);
+    for (int i = 0; i < 200; i++)
+        launch(kernel, 1);
+    CHECK(clReleaseCommandQueue(queue));
+    CHECK(clReleaseKernel(kernel));
+    CHECK(clReleaseProgram(program));
+    CHECK(clReleaseContext(context));
+    for (int tries = 0; !__atomic_load_n(&has_ended, __ATOMIC_SEQ_CST) && tries < 5000; tries++)
+        usleep(1000);
+    printf("the context has ended: %d\n", __atomic_load_n(&has_ended, __ATOMIC_SEQ_CST));
+}
+
 static void process_state(void)
 {
     cl_uint count;
@@ -150,6 +187,7 @@ const struct scenario scenarios[] = {
     {"queues", queues},
     {"builds", builds},
     {"events", events},
+    {"let_go", let_go},
     {"process_state", process_state},
     {NULL},
 };

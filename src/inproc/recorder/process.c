@@ -67,7 +67,7 @@ void process_lock(struct suspended *suspended)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &suspended->cancel_state);
     pthread_mutex_lock(&process.lock);
     if (!recorder_thread.tid)
-        recorder_thread.tid = gettid();
+        thread_join_writers();
 }
 
 void process_unlock(const struct suspended *suspended)

@@ -40,7 +40,7 @@ static void leave_thread(void *unused)
     signals_restore(&before);
 }
 
-static __attribute__((noinline)) void join_writers(void)
+void thread_join_writers(void)
 {
     static const struct recorder_thread several;
     const struct recorder_thread *nobody = NULL;
@@ -61,7 +61,7 @@ void thread_begin_write(struct nesting *nesting)
     else
         recorder_set_level(nesting->level + 1);
     if (UNLIKELY(!recorder_thread.tid))
-        join_writers();
+        thread_join_writers();
 }
 
 void thread_end_write(const struct nesting *nesting)

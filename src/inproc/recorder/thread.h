@@ -38,7 +38,8 @@ extern const struct recorder_thread *recorder_sole_thread;
 /* Whether no event of another thread can have caused this thread's next one. */
 static ALWAYS_INLINE bool thread_is_alone(void)
 {
-    /* Relaxed, like the stores in join_writers(): whatever links the two events orders this too. */
+    /* Relaxed, like the stores in thread_join_writers(): whatever links the two events orders this
+     * too. */
     return __atomic_load_n(&recorder_sole_thread, __ATOMIC_RELAXED) == &recorder_thread;
 }
 
@@ -55,6 +56,9 @@ struct nesting {
     unsigned level; /* the level whose rings the write may use */
     sigset_t signals;
 };
+
+/* Sets the thread's `tid`. Call it while that is 0, before the thread writes anything. */
+void thread_join_writers(void);
 
 void thread_begin_write(struct nesting *nesting);
 void thread_end_write(const struct nesting *nesting);

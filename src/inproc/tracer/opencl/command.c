@@ -2,6 +2,7 @@
 #include "inproc/tracer/opencl/command.h"
 
 #include "inproc/tracer/opencl/events.h"
+#include "inproc/tracer/opencl/kept_events.h"
 #include "inproc/tracer/opencl/own_waits.h"
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/opencl/reads.h"
@@ -415,6 +416,12 @@ static bool needs_hold(const struct opencl_command *command)
            !(command->inspections && command->inspections->stashing.may_run_ahead);
 }
 
+static bool keeps_event(const struct opencl_command *command)
+{
+    return command->queue && (command->queue->quirks & QUIRK_FREES_UNDER_CONTENTION) &&
+           command->call->recorded;
+}
+
 void command_run(struct opencl_command *command)
 {
     struct call *call = command->call;
@@ -460,6 +467,8 @@ void command_run(struct opencl_command *command)
     if (event && watched) {
         if (shared)
             REAL(route, clRetainEvent)(event);
+        else if (keeps_event(command))
+            kept_events_add(route, event, command->id);
         watch_command(command, event);
     }
 
@@ -541,8 +550,12 @@ void on_flush(struct call *call)
 
 void on_release_queue(struct call *call)
 {
+    const struct object *object = call_subject(call);
+
     note_flush(ARGS(call, clReleaseCommandQueue)->command_queue);
     on_release(call);
+    if (object && object_is_released(object))
+        kept_events_release();
 }
 
 void on_finish(struct call *call)

@@ -13,14 +13,20 @@ struct span sizes_of(const size_t *sizes, cl_uint dimensions)
 static void record_launch(const struct opencl_command *command, const struct kernel *kernel,
                           uint64_t number, const struct geometry *geometry)
 {
-    kernel_record_launch(kernel, command->call->start,
-                         &(struct launch_event){
-                             COMMAND_FIELDS_OF(command),
-                             .number = number,
-                             .global = sizes_of(geometry->global, geometry->dimensions),
-                             .local = sizes_of(geometry->local, geometry->dimensions),
-                             .offset = sizes_of(geometry->offset, geometry->dimensions),
-                         });
+    struct launch_event event;
+
+    clear_quickly(&event, sizeof event);
+    event.command = command->id;
+    event.queue = command->queue_number;
+    event.site = command->site;
+    event.flags = command->flags;
+    event.snapshots = SNAPSHOTS_OF(command);
+    event.waits = command->waits;
+    event.number = number;
+    event.global = sizes_of(geometry->global, geometry->dimensions);
+    event.local = sizes_of(geometry->local, geometry->dimensions);
+    event.offset = sizes_of(geometry->offset, geometry->dimensions);
+    kernel_record_launch(kernel, command->call->start, &event);
 }
 
 static bool await_hidden_dependencies(const void *command)

@@ -2,6 +2,7 @@
 #include "inproc/tracer/opencl/queue.h"
 
 #include "inproc/tracer/opencl/call.h"
+#include "inproc/tracer/opencl/kept_events.h"
 
 static size_t lanes; /* relaxed: it guards no data */
 
@@ -201,7 +202,9 @@ void on_reference_query(struct call *call)
     cl_uint name = ARGS(call, clGetContextInfo)->param_name;
 
     if (name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
-        name == CL_MEM_REFERENCE_COUNT)
+        name == CL_MEM_REFERENCE_COUNT) {
         watch_catch_up();
+        kept_events_release();
+    }
     call_forward(call);
 }

@@ -32,6 +32,11 @@ enum quirk {
     QUIRK_LOSES_FAILURES = 1 << 7,
     /* On a CPU, a buffer stays at the address that a native kernel is given, until it is freed. */
     QUIRK_KEEPS_ADDRESSES = 1 << 8,
+    /*
+     * The thread that ends a command frees its event, and so contends for malloc's lock with the
+     * thread that queues the next. An event that has ended holds nothing but its queue.
+     */
+    QUIRK_FREES_UNDER_CONTENTION = 1 << 9,
 };
 
 /* A set of enum quirk. The handle must be valid. */

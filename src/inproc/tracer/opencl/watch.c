@@ -22,9 +22,10 @@ struct OWN_CACHE_LINE watch {
     void *awaited;    /* the event or its notice; whoever swaps this to NULL records the end */
     unsigned holders; /* users of the event: the pending completion, and each polling thread */
     bool done;        /* recorded and released */
-    struct watch *next;
     struct watch_subject subject;
     uint64_t call_end; /* 0 unless device_clock_wants_queued() */
+    /* Last, in a line that the runtime's threads only read, so that a sweep can run ahead. */
+    struct watch *next;
 };
 
 /* What an event callback passes to the worker. Unlike an event's handle, it cannot be reused. */
@@ -175,6 +176,7 @@ static void finish(struct watch *watch, void *awaited, cl_int status)
 /* An event lives until its callback returns, so a reused watch cannot be awaiting the same one. */
 static void on_end(cl_event event, cl_int status, void *watch)
 {
+    __builtin_prefetch(&((struct watch *)watch)->call_end);
     finish(watch, event, status);
 }
 
