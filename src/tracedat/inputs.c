@@ -20,19 +20,20 @@ struct run_ending run_ending_of(const struct metadata *metadata)
         /* A recovered trace ends when it was recovered, which may be long after the program. */
         .end_ns = metadata_has(metadata, META_RECOVERED_FROM)
                       ? 0
-                      : metadata_number(metadata, META_END_NS)};
+                      : metadata_number(metadata, META_END_NS),
+        .start_ns = metadata_number(metadata, META_START_NS)};
 }
 
-/* "ALIGNMENT OFFSET UNCERTAINTY STATUS SIGNAL END\nLABEL\nCLOCK\nHOST\nRANK\nPATH" */
+/* "ALIGNMENT OFFSET UNCERTAINTY STATUS SIGNAL END START\nLABEL\nCLOCK\nHOST\nRANK\nPATH" */
 void merged_input_store(struct metadata *metadata, const struct merged_input *input)
 {
-    metadata_add(metadata, META_INPUT,
-                 "%u %" PRId64 " %" PRIu64 " %d %d %" PRIu64 "\n%.*s\n%.*s\n%.*s\n%.*s\n%s",
-                 input->alignment, input->offset_ns, input->uncertainty_ns,
-                 input->ending.exit_status, input->ending.signal, input->ending.end_ns,
-                 line_length(input->label), input->label, line_length(input->clock), input->clock,
-                 line_length(input->host), input->host, line_length(input->rank), input->rank,
-                 input->path);
+    metadata_add(
+        metadata, META_INPUT,
+        "%u %" PRId64 " %" PRIu64 " %d %d %" PRIu64 " %" PRIu64 "\n%.*s\n%.*s\n%.*s\n%.*s\n%s",
+        input->alignment, input->offset_ns, input->uncertainty_ns, input->ending.exit_status,
+        input->ending.signal, input->ending.end_ns, input->ending.start_ns,
+        line_length(input->label), input->label, line_length(input->clock), input->clock,
+        line_length(input->host), input->host, line_length(input->rank), input->rank, input->path);
 }
 
 static void take_line(char **at, char *line, size_t size)
@@ -58,6 +59,8 @@ bool merged_input_next(const struct metadata *metadata, const char **place,
         input->ending.signal = (int)strtol(at, &at, 10);
         input->ending.end_ns = strtoull(at, &at, 10);
     }
+    if (*at == ' ')
+        input->ending.start_ns = strtoull(at, &at, 10);
     take_line(&at, input->label, sizeof input->label);
     take_line(&at, input->clock, sizeof input->clock);
     take_line(&at, input->host, sizeof input->host);

@@ -17,9 +17,10 @@ enum alignment {
 
 /* How a recorded program ended. */
 struct run_ending {
-    int exit_status; /* -1 if it did not exit, or that is not known */
-    int signal;      /* that killed it, or 0 */
-    uint64_t end_ns; /* on its own trace's clock, when recording ended; or 0 */
+    int exit_status;   /* -1 if it did not exit, or that is not known */
+    int signal;        /* that killed it, or 0 */
+    uint64_t end_ns;   /* on its own trace's clock, when recording ended; or 0 */
+    uint64_t start_ns; /* likewise, when it began */
 };
 
 struct run_ending run_ending_of(const struct metadata *metadata);

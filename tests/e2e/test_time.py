@@ -222,6 +222,17 @@ def test_ranks_have_their_mean_whether_merged_or_not():
                                                                             [80 * MS, 40 * MS])
 
 
+def test_a_merged_run_keeps_the_time_before_its_first_call():
+    for rank in range(2):
+        script = Script(rank=rank)
+        script.values["start_ns"] = script.values["start_realtime_ns"] = (980 - 20 * rank) * MS
+        script.launch("a", "main:3", 20 * MS)
+        script.host(100 * MS)
+        script.save(f"{rank}.dat")
+    flyrec("merge", "-o", "flyrec.dat", "0.dat", "1.dat")
+    assert stat()["wall_ns"] == stat("0.dat", "1.dat")["wall_ns"] == 130 * MS
+
+
 def test_a_real_recording_adds_up():
     record(SAXPY)
     answer = stat()

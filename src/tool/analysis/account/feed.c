@@ -172,13 +172,18 @@ void account_start(void *state, struct reader *reader)
         start_run(account, &feed->runs[feed->run_count], reader, input.rank, input.host);
         if (input.ending.end_ns)
             feed->runs[feed->run_count].end_time = input.ending.end_ns + (uint64_t)input.offset_ns;
+        feed->runs[feed->run_count].has_start = input.ending.start_ns;
+        feed->runs[feed->run_count].start_time = input.ending.start_ns + (uint64_t)input.offset_ns;
         string_map_set(&feed->labels, input.label, &feed->runs[feed->run_count]);
     }
     if (!inputs)
         start_run(account, &feed->runs[feed->run_count++], reader,
                   metadata_next(metadata, META_RANK, NULL), "");
-    if (is_whole_run(reader))
+    if (is_whole_run(reader)) {
+        feed->runs->start_time = metadata_number(metadata, META_START_NS);
         feed->runs->end_time = metadata_number(metadata, META_END_NS);
+        feed->runs->has_start = true;
+    }
 }
 
 /* At the run's first event that is no definition, by when its settings are known. */
@@ -190,8 +195,8 @@ static void begin_run(struct followed_run *run, const struct reader *reader,
     struct ledger *ledger = &run->flight.ledger;
     uint64_t began = run->first_time ? run->first_time : event->time;
 
-    if (is_whole_run(reader))
-        began = min_u64(began, metadata_number(&reader->trace->metadata, META_START_NS));
+    if (run->has_start)
+        began = min_u64(began, run->start_time);
     run->has_begun = true;
     /* What was queued before the first event that was kept may still be running. */
     ledger->starts_with_work = recorded->delay_ns || follows_loss;

@@ -11,8 +11,9 @@ struct followed_run {
     const struct settings *recorded;
     char *host; /* of one of several files; else "" */
     uint64_t first_time, last_time;
-    uint64_t end_time; /* of its recording, or 0 if the trace does not say */
-    bool is_wanted, has_begun;
+    uint64_t end_time;   /* of its recording, or 0 if the trace does not say */
+    uint64_t start_time; /* likewise, if `has_start` */
+    bool is_wanted, has_begun, has_start;
 };
 
 struct account_feed {
