@@ -141,7 +141,9 @@ def test_a_kernel_that_stays_as_it_was_is_not_slower_because_the_others_gained()
 def test_several_runs_tighten_it():
     how = {"kernels": 1, "steps": 2, "host_us": 0}
     old, new = several("a", 5, slower={0: 500}, **how), several("b", 5, slower={0: 750}, **how)
-    assert "k0 seems" in diff("a0.dat", "b0.dat", status=0)["remarks"][0]
+    assert flyrec("diff", "--time", "a0.dat", "b0.dat",
+                  status=2).stdout.startswith("unknown: k0 seems")
+    diff("a0.dat", "a1.dat", status=0)
     write("edited.dat", slower={0: 750}, code=1, **how)
     assert flyrec("diff", "--time", "a0.dat", "edited.dat",
                   status=2).stdout.startswith("unknown: k0 seems")
@@ -176,6 +178,27 @@ def test_the_few_launches_that_were_not_interrupted_are_enough():
     assert changes(diff("old.dat", run("same.dat", 1, 1), status=0)) == []
     assert changes(diff("old.dat", run("new.dat", 1.3, 1), status=1)) == [
         ("k1", "kernel", "main (app.py:2)")]
+
+
+def test_noise_that_could_hide_a_slowdown_gives_unknown():
+    """Long kernels, which a busy machine interrupts in every launch."""
+    def run(path, seed, load, factor=1):
+        chance, script = random.Random(f"{path}{seed}"), Script()
+        for _ in range(12):
+            for index, ms in enumerate([2, 4, 8, 16, 28, 40]):
+                ns = ms * MS * (factor if index == seed else 1) * chance.uniform(1, load)
+                script.launch(f"k{index}", f"main:{index + 1}", ns=int(ns))
+        script.finish("main:9")
+        return script.save(path)
+
+    for seed in range(6):
+        busy = run("busy.dat", seed, 3)
+        answer = diff(busy, run("new.dat", seed, 3, 1.3), status=None)
+        assert answer["verdict"] == "unknown" or changes(answer)[0][0] == f"k{seed}"
+        assert changes(diff(busy, run("same.dat", seed, 3), status=2)) == []
+        diff(run("quiet.dat", seed, 1.08), run("same.dat", seed, 1.08), status=0)
+    shown = flyrec("diff", "--time", busy, run("same.dat", 0, 3), status=2).stdout
+    assert "vary too much to rule out 10%" in shown or "but that may be noise" in shown
 
 
 def test_a_renamed_kernel_is_compared_with_what_it_was():

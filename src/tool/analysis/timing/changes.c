@@ -12,6 +12,8 @@
 #define LEAST_OF_BUSY 0.002
 #define LEAST_OF_WALL 0.01
 #define LEAST_IN_DOUBT 0.02 /* of the busy time, for a loss that the noise may hide */
+#define LONG_KERNEL_NS 1e6  /* a busy machine interrupts so many that the others say little */
+#define LEAST_RARE_NS 2e7   /* of a loss in too few launches to measure their scatter */
 #define LEAST_NS 2e4
 #define LEAST_OUTLIERS_NS 1.5e8
 #define MOST_OVERHEAD_NS 5e5
@@ -465,6 +467,45 @@ static bool is_unsettled(const struct time_comparison *comparison)
                : comparison->suspect && comparison->suspect->is_reworked;
 }
 
+/* What the kernel may have lost, as far as its noise allows, if that leaves the verdict open. */
+static double possible_loss_ns(const struct time_comparison *comparison,
+                               const struct matched_item *item)
+{
+    double least = log1p(comparison->threshold), fastest;
+    bool is_rare = item->blocks < MIN_BLOCKS;
+    double most = is_rare ? item->shift : item->ceiling;
+
+    if (item->any->kind != SPENT_ON_KERNEL || !item->blocks || item->is_significant ||
+        most <= least || (ratio_of_fastest(item, &fastest) && fastest <= least))
+        return 0;
+
+    /* Under the threshold, and with little scatter, it is a small change that was well measured. */
+    if (item->shift <= least && most - item->shift <= least / 2)
+        return 0;
+
+    double each_ns = fmin(item->total_ns[SIDE_OLD] / item->count[SIDE_OLD],
+                          item->total_ns[SIDE_NEW] / item->count[SIDE_NEW]);
+    double loss_ns = each_ns * item->count[SIDE_NEW] * expm1(most);
+    double busy_ns = (double)comparison->usual[SIDE_NEW]->totals.busy_ns;
+    bool is_great = is_rare ? loss_ns >= fmax(LEAST_RARE_NS, LEAST_IN_DOUBT * busy_ns)
+                            : each_ns >= LONG_KERNEL_NS ||
+                                  (each_ns >= SLIGHT_NS && loss_ns >= LEAST_IN_DOUBT * busy_ns);
+
+    return is_great && matters(comparison, item, loss_ns) ? loss_ns : 0;
+}
+
+static void find_blurred(struct time_comparison *comparison)
+{
+    double most_ns = 0;
+
+    for (size_t i = 0; i < comparison->item_count; i++) {
+        double loss_ns = possible_loss_ns(comparison, &comparison->items[i]);
+
+        comparison->blurred = loss_ns > most_ns ? &comparison->items[i] : comparison->blurred;
+        most_ns = fmax(most_ns, loss_ns);
+    }
+}
+
 void changes_find(struct time_comparison *comparison)
 {
     for (enum side side = 0; side < SIDES; side++)
@@ -485,9 +526,11 @@ void changes_find(struct time_comparison *comparison)
         comparison->findings += !comparison->changes[i].excuse;
     }
     find_suspect(comparison);
-    comparison->verdict = comparison->findings                              ? TIME_FOUND
-                          : comparison->doubted || is_unsettled(comparison) ? TIME_UNKNOWN
-                                                                            : TIME_CLEAN;
+    find_blurred(comparison);
+    comparison->verdict = comparison->findings ? TIME_FOUND
+                          : comparison->doubted || comparison->blurred || is_unsettled(comparison)
+                              ? TIME_UNKNOWN
+                              : TIME_CLEAN;
 }
 
 void changes_free(struct time_comparison *comparison)

@@ -52,6 +52,8 @@ struct time_comparison {
     const struct matched_item
         *suspect; /* a kernel or span that seems slower, within noise; or NULL */
     double suspect_shift;
+    /* The kernel in whose noise the greatest loss past the threshold may lie hidden; or NULL. */
+    const struct matched_item *blurred;
     enum time_verdict verdict;
     const struct profile *doubted; /* a run that may hide a slowdown, and why; or NULL */
     const char *doubt;

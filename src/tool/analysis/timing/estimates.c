@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define MIN_RANKED 16 /* blocks, to compare them by rank */
+#define CEILING_Z 2.0 /* standard deviations, on one side and for one kernel */
 #define SHARP 0.025   /* durations that differ by less repeat one another */
 
 double ratio_in(const struct matched_item *item, size_t block)
@@ -57,6 +58,8 @@ void estimate_by_time(struct matched_item *item, const double *machine, double z
     item->shift = weighted_quantile(ratios, item->blocks, 0.5);
     item->lowest = weighted_quantile(ratios, item->blocks, tail);
     item->highest = weighted_quantile(ratios, item->blocks, 1 - tail);
+    item->ceiling =
+        weighted_quantile(ratios, item->blocks, 0.5 + CEILING_Z / 2 * sqrt(squares) / sum);
 }
 
 void sort_blocks(const struct matched_item *item, double sorted[SIDES][SHIFT_MAX_BLOCKS])
@@ -90,6 +93,7 @@ void estimate_by_rank(struct matched_item *item, const double *machine, double z
 
     double lowest = quantile_of(low, count, 0.5), highest = quantile_of(high, count, 0.5);
 
+    item->ceiling = fmin(item->ceiling, highest);
     if (clearance(lowest, highest) <= clearance(item->lowest, item->highest))
         return;
     item->shift = quantile_of(middle, count, 0.5);
@@ -150,7 +154,7 @@ void estimate_by_repeats(struct matched_item *item)
     if (fabs(item->shift - shift) > SHARP)
         item->shift = shift;
     item->lowest = item->shift - SHARP;
-    item->highest = item->shift + SHARP;
+    item->ceiling = item->highest = item->shift + SHARP;
 }
 
 void estimate_by_shortest(struct matched_item *item, double machine)

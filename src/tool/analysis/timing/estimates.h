@@ -10,6 +10,7 @@
 #define MIN_BLOCKS 6     /* with fewer, an item's own scatter says nothing of the noise */
 #define ALIKE 0.06       /* ratios that differ by less count as the same */
 #define MOST_MACHINE 0.9 /* a busy machine explains a factor of up to 2.5 */
+#define SLIGHT_NS 2e4    /* what takes less follows the caches, and not the speed of the machine */
 #define SELDOM 0.1       /* a share of the blocks that is no accident */
 
 /* The ratio of the two sides in one block. */

@@ -7,8 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define MAX_PEERS 32 /* the longest items of a kind */
-#define SLIGHT_NS 2e4
+#define MAX_PEERS 32      /* the longest items of a kind */
 #define PREEMPTED_NS 1e6  /* on a busy machine, most things that take this long are interrupted */
 #define TIME_SLICE_NS 4e6 /* and all that take this long */
 
@@ -223,7 +222,7 @@ static double host_excuse(const struct measuring *measuring, const struct matche
 
 static void discount_machine(const struct measuring *measuring, struct matched_item *item)
 {
-    double machine[SHIFT_MAX_BLOCKS], common = measuring->common;
+    double machine[SHIFT_MAX_BLOCKS], common = measuring->common, raw_ceiling = item->ceiling;
     bool is_alike = common * item->raw > 0, is_resized = has_other_size(item);
     /* What is only possible may excuse a change, but may not make one of an item that has none. */
     bool discounts = measuring->is_machine || (measuring->may_be_machine && is_alike &&
@@ -248,6 +247,7 @@ static void discount_machine(const struct measuring *measuring, struct matched_i
     if (measuring->is_machine && fabs(common) >= ALIKE)
         return;
     /* Unless the whole machine has changed, the peers may lessen a change, but make none. */
+    item->ceiling = fmin(item->ceiling, raw_ceiling);
     if (item->shift * item->raw <= 0) {
         item->shift = item->lowest = item->highest = 0;
     } else if (fabs(item->shift) > fabs(item->raw) + ALIKE) {
@@ -372,7 +372,6 @@ static void measure_kind(struct measuring *measuring, struct matched_item *items
         qsort(chosen, found, sizeof(void *), longest_first);
     measuring->peer_count = 0;
     for (size_t i = 0; i < found && measuring->peer_count < MAX_PEERS; i++) {
-        /* What takes a few microseconds follows the caches, and not the speed of the machine. */
         bool is_slight = measuring->peer_count && usual_ns(chosen[i]) < SLIGHT_NS &&
                          usual_ns(chosen[i]) < usual_ns(measuring->peers[0]) / 10;
 

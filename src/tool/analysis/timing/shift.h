@@ -39,6 +39,7 @@ struct matched_item {
     bool is_significant; /* past the noise */
 
     double lowest, highest; /* the bounds of the shift's confidence interval */
+    double ceiling;         /* the measured scatter rules out a greater shift */
     bool is_sharp;          /* the shift is from samples that were not interrupted */
     bool has_company;       /* its peers ran at the same time */
 };

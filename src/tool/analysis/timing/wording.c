@@ -150,6 +150,11 @@ void comparison_add_verdict(struct text *out, const struct time_comparison *comp
             text_printf(out, "; %zu more slower", comparison->findings - 1);
     } else if (is_noise_the_doubt(comparison) && comparison->suspect) {
         add_suspect(out, comparison);
+    } else if (is_noise_the_doubt(comparison) && comparison->blurred) {
+        text_add(out, "the times of ");
+        item_add_name(out, comparison->blurred->any);
+        text_printf(out, " vary too much to rule out %g%%; a quieter machine or more runs can tell",
+                    100 * comparison->threshold);
     } else if (is_noise_the_doubt(comparison)) {
         add_common(out, common);
         text_add(out, ", but that may be the machine");
