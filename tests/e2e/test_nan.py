@@ -199,6 +199,14 @@ def test_a_nan_from_the_host():
         "report", "--nan").stdout
 
 
+@pytest.mark.parametrize("bits, expected", [
+    (0, []), (4, []), (1, [("first", 1, "out", 0, "nan")]), (2, [(None, None, "x", 49, "nan")])],
+    ids=["idle", "copied", "beside", "in-use"])
+def test_a_nan_in_padding_is_no_origin(bits, expected):
+    record("--nan", NANS, "padded", bits)
+    assert origins(int(bool(expected))) == expected
+
+
 def test_a_launch_that_never_ended_is_not_clean():
     reasons = [entry["reason"] for entry in verdict(PIPELINE, "crash", status=-11)["unchecked"]]
     assert reasons and all("did not end" in reason for reason in reasons)

@@ -16,6 +16,8 @@ static const char source[] =
     "kernel void grow(global const float *in, global float *out) { out[I] = in[I] * 1e30f; }\n"
     "kernel void cancel(global const float *in, global float *out) { out[I] = in[I] - in[I]; }\n"
     "kernel void add(global const float *in, global float *out) { out[I] += in[I]; }\n"
+    "kernel void halve(global float *x, int count) { if (I < count) x[I] /= 2; }\n"
+    "kernel void first(global const float *in, global float *out) { out[I] = sqrt(-in[0]); }\n"
     "kernel void weigh(global const float *in, global body *out)\n"
     "{ out[I].id = -1; out[I].mass[1] = sqrt(in[I]); }\n"
     "kernel void bytes(global const float *in, global uchar *out)\n"
@@ -128,6 +130,29 @@ static void held_in_place(void)
     read_back(apply("add", all(1), floats(1, 6, NAN)));
 }
 
+/*
+ * Of an array of N, 50 elements are in use. The bits of `parameter`: 1 has a launch make a NaN; 2
+ * moves the host's NaN from the padding into those; 4 copies the whole array.
+ */
+static void padded(void)
+{
+    const cl_int count = 50;
+
+    prepare();
+
+    cl_mem x = floats(4, parameter & 2 ? 49 : 57, NAN);
+    cl_kernel halve = clCreateKernel(kernels, "halve", NULL);
+
+    SET(halve, 0, x);
+    SET(halve, 1, count);
+    launch(halve, N);
+    read_back(x);
+    if (parameter & 1)
+        read_back(apply("first", x, all(0)));
+    if (parameter & 4)
+        read_back(apply("add", x, all(0)));
+}
+
 static void blows_up(void)
 {
     prepare();
@@ -226,10 +251,17 @@ static void given_source(void)
 }
 
 const struct scenario scenarios[] = {
-    {"given_source", given_source}, {"probed", probed},
-    {"several", several},           {"among_old_ones", among_old_ones},
-    {"supplied", supplied},         {"held_in_place", held_in_place},
-    {"blows_up", blows_up},         {"in_a_struct", in_a_struct},
-    {"behind_bytes", behind_bytes}, {"untyped", untyped},
-    {"healthy", healthy},           {NULL},
+    {"given_source", given_source},
+    {"probed", probed},
+    {"several", several},
+    {"among_old_ones", among_old_ones},
+    {"supplied", supplied},
+    {"held_in_place", held_in_place},
+    {"blows_up", blows_up},
+    {"in_a_struct", in_a_struct},
+    {"behind_bytes", behind_bytes},
+    {"untyped", untyped},
+    {"healthy", healthy},
+    {"padded", padded},
+    {NULL},
 };

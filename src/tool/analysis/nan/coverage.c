@@ -68,7 +68,7 @@ static const char *note_idle_nans(const struct step *step, const struct argument
         const struct sighting *old = &flow->evidence.sightings[i];
         bool is_unwritten = old->tally.state == TALLY_UNWRITTEN;
 
-        if (old->tally.state == TALLY_NEW || old->tally.is_guess ||
+        if (old->tally.state == TALLY_NEW || old->tally.is_guess || old->is_padding ||
             !(old->tally.class == VALUE_NAN ||
               (old->tally.class == VALUE_ODD_NAN && is_unwritten)) ||
             step_explains(step, old) || (is_unwritten && adopt_stale_nans(step, old)))

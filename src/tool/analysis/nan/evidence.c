@@ -206,12 +206,26 @@ static void add_values(const struct gathering *gathering, const struct launch_ar
     }
 }
 
+static void add_integer(struct evidence *evidence, const struct launch_argument *argument)
+{
+    enum scalar_type scalar = argument->parameter.element.scalar;
+
+    if (scalar != SCALAR_UNKNOWN && !scalar_is_real(scalar) &&
+        argument->data.size == scalar_size(scalar) &&
+        evidence->integer_count < COUNT_OF(evidence->integers))
+        evidence->integers[evidence->integer_count++] = (struct passed_integer){
+            .name = argument->parameter.name,
+            .value = load_unsigned(argument->data.data, argument->data.size)};
+}
+
 static void add_argument(const struct gathering *gathering, const struct launch_argument *argument)
 {
     const struct object_argument *object = &argument->object;
 
-    if (argument->kind == ARGUMENT_BYTES)
+    if (argument->kind == ARGUMENT_BYTES) {
         add_values(gathering, argument);
+        add_integer(gathering->evidence, argument);
+    }
     if (argument->kind != ARGUMENT_MEMORY && argument->kind != ARGUMENT_POINTER)
         return;
 
@@ -272,7 +286,7 @@ bool evidence_gather(struct evidence *evidence, const struct catalog *catalog,
     struct gathering gathering = {
         .evidence = evidence, .operation = operation, .launch = launch, .pid = event->owner.pid};
 
-    evidence->use_count = evidence->sighting_count = 0;
+    evidence->use_count = evidence->sighting_count = evidence->integer_count = 0;
     evidence->values = (struct passed_values){0};
     evidence->signature = catalog_signature(catalog, launch->signature);
     if (!evidence->signature)

@@ -39,6 +39,12 @@ struct evidence {
         bool has_tiny;      /* one is below 1/128, and is not 0 */
         bool is_unmeasured; /* an argument without a type may hold others */
     } values;
+    /* The first arguments that are integers: */
+    struct passed_integer {
+        const char *name;
+        uint64_t value;
+    } integers[16];
+    size_t integer_count;
 };
 
 /* `event` is the launch's. False if the trace does not define its kernel. */

@@ -152,7 +152,7 @@ static const struct sighting *find_new(const struct evidence *evidence, enum sev
     for (const struct sighting *each = evidence->sightings;
          each < evidence->sightings + evidence->sighting_count; each++)
         if (each->tally.state == TALLY_NEW && sighting_severity(each) == severity &&
-            (!best || preference(each) > preference(best)))
+            !each->is_padding && (!best || preference(each) > preference(best)))
             best = each;
     return best;
 }
@@ -234,6 +234,8 @@ static bool accounts_for(const struct step *step, const struct argument_use *use
     bool is_elsewhere = from->memory != to->memory || from->base != to->base;
 
     if (from->class != to->class || sighting_severity(wrote) == SEVERITY_INFINITY)
+        return false;
+    if (given->is_padding && !is_in_line(given, wrote))
         return false;
     if (tally_has_payload(to) || is_unseen(step, given))
         return true;
@@ -490,6 +492,7 @@ void nan_flow_add_launch(struct nan_flow *flow, const struct event *event,
     memset(step->carrier_count, 0, sizeof step->carrier_count);
     flow->order++;
     step_leave_out_neighbours(step);
+    step_mark_padding(step);
     for_each_use(use, flow) look_before(step, use);
     for_each_use(use, flow) if (use->writes) look_after(step, use);
     for (enum severity severity = SEVERITY_COUNT; severity-- > 0;) {

@@ -32,6 +32,7 @@ struct tracked_memory {
     struct untyped_use *untyped;
     size_t untyped_count;
     struct idle_nan *idle; /* or NULL */
+    struct extent used;    /* of an array that may end in padding; or empty */
     uint32_t host_site;    /* of the host's last write */
     bool has_unseen_writer;
 };

@@ -19,6 +19,7 @@ struct sighting {
     bool is_in_integers; /* the memory is declared so, and the source shows no floats in it */
     bool is_of_operator; /* `kernel` is a framework's operator, and `argument` a tensor */
     bool is_presumed;    /* the memory was not scanned, and held them earlier */
+    bool is_padding;     /* they are NaNs past the elements that the launches say are in use */
     enum integer_bits integer_bits;
     struct tally tally;
     struct value_place place;

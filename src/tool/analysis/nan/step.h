@@ -33,6 +33,9 @@ uint64_t step_work_items(const struct step *step);
 /* Drops the sightings that are in other arrays of an argument's allocation. Call it first. */
 void step_leave_out_neighbours(const struct step *step);
 
+/* Sets `is_padding` in the sightings. Call it next. */
+void step_mark_padding(const struct step *step);
+
 /* Whether the origin of the values is known. */
 bool step_explains(const struct step *step, const struct sighting *sighting);
 
