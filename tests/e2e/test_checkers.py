@@ -264,6 +264,23 @@ def test_loops_that_do_not_end():
         ("timeout", marked(sources[0]), 9, True), ("timeout", marked(sources[1]), 0, False)]
 
 
+FLAG = "volatile global int *flag = (volatile global int *)out;\n"
+# A loop, and whether it is proved endless, or else its course.
+COURSES = [
+    ("int at = 0, n = 0;\nwhile (in[at] < 9) { at = 1 - at; out[i] = ++n; }", True),
+    ("for (uint n = 0; n != 4000000000u; n += 2) out[i] = n;", "nears"),
+    ("for (uint n = 0; n != 4000000001u; n += 2) out[i] = n;", "misses"),
+    (FLAG + "while (!flag[1]) flag[0]++;", "waits")]
+
+
+@needs_plugin
+@pytest.mark.parametrize("body, expected", COURSES)
+def test_the_course_of_a_loop(body, expected):
+    write_case(kernel(body), items=(2,), local=(2,))
+    case, = sanitized("--timeout", "200ms", "--budget", "60s")
+    assert (case["failure"], case["endless"] or case["course"]) == ("timeout", expected)
+
+
 CHAIN = """
     volatile global int *ready = (volatile global int *)out;
     if (!l) {

@@ -208,12 +208,23 @@ def test_a_write_that_nothing_else_would_notice(runtime):
 
 def test_a_launch_with_an_extreme_argument_is_a_sample():
     """Another argument counts the launches, and so has a new extreme each time."""
-    answer = explain("--budget", 0, SYMPTOMS, "overrun", 11)
-    assert subject(answer) == ("bad-access", "put", 11)
-    assert "int step=<11>" in answer["text"]  # which PoCL calls _cl_step
+    answer = explain("--budget", 0, SYMPTOMS, "overrun", 211)
+    assert subject(answer) == ("bad-access", "put", 211)
+    assert "int step=<211>" in answer["text"]  # which PoCL calls _cl_step
+
+
+def test_a_launch_with_an_extreme_index_is_a_sample():
+    answer = explain("--budget", 0, SYMPTOMS, "bad_index", 211)
+    assert subject(answer) == ("bad-access", "scatter", 211)
+
+
+def test_the_first_line_claims_only_what_was_examined():
     assert explain("--budget", 0, SYMPTOMS, "overrun", 0)["summary"] == (
-        "no symptom in 20 launches of 1 kernel; accesses were checked in 4 of the launches; "
-        "races were not checked")
+        "no NaN, crash, hang or failed call in 20 launches of 1 kernel; stray writes were sought "
+        "in 20 of the launches; races were not checked")
+    answer = explain("--budget", 0, SYMPTOMS, "overrun", 301)
+    assert 4 < answer["examined"]["replayed"] < 300
+    assert f"sought in {answer['examined']['replayed']} of the launches" in answer["summary"]
 
 
 @needs_plugin
@@ -267,6 +278,7 @@ def test_probes_and_masks_are_no_symptoms():
     assert (answer["verdict"], answer["symptom"], answer["case"]) == ("clean", None, None)
     assert answer["examined"] == {"launches": 2, "kernels": 2, "operators": 0, "replayed": 2,
                                   "checked": 2}
+    assert answer["summary"] == "no symptom in 2 launches of 2 kernels"
     assert sorted(path.name for path in FOLDER.iterdir()) == ["explanation.json", "page.html",
                                                               "trace.dat"]
     assert len(stat(FOLDER / "trace.dat")["kernels"]) == 2

@@ -30,12 +30,16 @@ static const char source[] =
     "kernel void walk(global const int *next, global int *steps)\n"
     "{\n"
     "    int at = get_global_id(0);\n"
-    "    while (next[at] >= 0) at = next[at];\n"
-    "    steps[get_global_id(0)] = at;\n"
+    "    while (next[at] >= 0) at = next[at], steps[get_global_id(0)]++;\n"
+    "    steps[get_global_id(0)] += at;\n"
     "}\n"
     "kernel void count(global volatile uint *n, uint turns)\n"
     "{\n"
     "    for (uint i = 0; i < turns; i++) n[get_global_id(0)] += i;\n"
+    "}\n"
+    "kernel void scatter(global float *y, global const int *places)\n"
+    "{\n"
+    "    y[places[get_global_id(0)]] = 1;\n"
     "}\n";
 
 static cl_program program;
@@ -199,17 +203,57 @@ static void host_crash(void)
     abort();
 }
 
-/* Launch number `parameter` of 20 writes past a part of a buffer, which harms only the next part.
- */
+/* A write just past it harms only the rest of its parent. */
+static cl_mem part_of_a_buffer(void)
+{
+    return clCreateSubBuffer(buffer_of(CL_MEM_READ_WRITE, 4096, NULL), 0,
+                             CL_BUFFER_CREATE_TYPE_REGION, &(cl_buffer_region){0, sizeof values},
+                             NULL);
+}
+
+/* Launch number `parameter` writes past its buffer. There are 20, or 300 if it is a later one. */
 static void overrun(void)
 {
-    cl_buffer_region first = {0, sizeof values};
+    begin();
+    y = part_of_a_buffer();
+    for (int i = 1; i <= (parameter > 20 ? 300 : 20); i++)
+        put(y, i == parameter, 1);
+    end();
+}
+
+/* Only the contents of `places` change, and launch number `parameter` of 300 gets a wrong one. */
+static void bad_index(void)
+{
+    int order[COUNT];
 
     begin();
-    y = clCreateSubBuffer(buffer_of(CL_MEM_READ_WRITE, 4096, NULL), 0, CL_BUFFER_CREATE_TYPE_REGION,
-                          &first, NULL);
-    for (int i = 1; i <= 20; i++)
-        put(y, i == parameter, 1);
+    y = part_of_a_buffer();
+
+    cl_mem places = buffer_of(CL_MEM_READ_WRITE, sizeof order, NULL);
+    cl_kernel kernel = kernel_named("scatter", y, places);
+
+    for (int i = 1; i <= 300; i++) {
+        for (int j = 0; j < COUNT; j++)
+            order[j] = (i + j) % COUNT + (i == parameter);
+        CHECK(clEnqueueWriteBuffer(queue, places, CL_TRUE, 0, sizeof order, order, 0, NULL, NULL));
+        launch(kernel, COUNT);
+    }
+    end();
+}
+
+/* Launch number `parameter` of 300 leaves its barrier out, for a number between two others. */
+static void rare_mode(void)
+{
+    begin();
+
+    cl_kernel kernel = kernel_named("flip", x, y);
+
+    for (int i = 1; i <= 300; i++) {
+        cl_int waits = i == parameter ? 0 : i % 2 ? 1 : -1;
+
+        SET(kernel, 2, waits);
+        launch(kernel, COUNT);
+    }
     end();
 }
 
@@ -363,6 +407,8 @@ const struct scenario scenarios[] = {
     {"crash", crash},
     {"host_crash", host_crash},
     {"overrun", overrun},
+    {"bad_index", bad_index},
+    {"rare_mode", rare_mode},
     {"race", race},
     {"hang", hang},
     {"slow", slow},

@@ -25,10 +25,17 @@ enum stash_state {
     STASH_STATES,
 };
 
+/* Why a launch is kept although it has no symptom. */
+enum stash_sample {
+    SAMPLE_NONE,
+    SAMPLE_CHOSEN, /* it is one of its kernel's first, or unlike those before it */
+    SAMPLE_SPARE,  /* keeping and replaying it costs little */
+};
+
 struct OWN_CACHE_LINE stash_slot {
-    uint64_t tag;       /* from stash_tag(); 0 if the slot is free */
-    uint64_t bytes;     /* of its range, that have memory */
-    uint64_t is_sample; /* it is one of its kernel's first launches, or has a new shape */
+    uint64_t tag;    /* from stash_tag(); 0 if the slot is free */
+    uint64_t bytes;  /* of its range, that have memory */
+    uint64_t sample; /* enum stash_sample */
 };
 
 struct stash_table {

@@ -45,7 +45,7 @@ static const struct option_row explain_rows[] = {
     {"keep-going", FLAG_IN(struct explain_options, keeps_going),
      .help = "let the program run to its end after a NaN"},
     {"hang", 0, "TIME", TEXT_IN(struct explain_options, hang),
-     .help = "a launch that takes that long has hung (30s, or more if\nearlier launches were slow)"},
+     .help = "a launch that takes that long has hung (by default,\nonly one for which there is evidence)"},
     {"budget", 0, "TIME", TEXT_IN(struct explain_options, budget),
      .help = "how long the checker searches a run that has no symptom (20s)"},
     {"nan-above", 0, "X", SETTING(NAN_ABOVE), .help = "follow values whose magnitude is above X too"},

@@ -27,7 +27,8 @@ struct noted_kernel *notebook_kernel_of(const struct notebook *notebook,
                    kernel_key(span_string(noted->launch.kernel), noted->program));
 }
 
-static void count_launch(struct notebook *notebook, const struct launch_event *launch)
+static void count_launch(struct notebook *notebook, const struct launch_event *launch,
+                         uint64_t device_ns)
 {
     const struct kernel_signature *signature =
         catalog_signature(&notebook->reader->catalog, launch->signature);
@@ -42,6 +43,62 @@ static void count_launch(struct notebook *notebook, const struct launch_event *l
         *kernel = (struct noted_kernel){.name = signature->name, .program = signature->program};
     }
     kernel->launches++;
+    kernel->longest_ns = max_u64(kernel->longest_ns, device_ns);
+}
+
+uint64_t notebook_longest_ns(const struct notebook *notebook, const struct event *launch)
+{
+    const struct kernel_signature *signature =
+        catalog_signature(&notebook->reader->catalog, (uint32_t)named_number(launch, "signature"));
+    const struct noted_kernel *kernel =
+        signature ? map_get(&notebook->kernels, kernel_key(signature->name, signature->program))
+                  : NULL;
+
+    return kernel ? kernel->longest_ns : 0;
+}
+
+static uint64_t work_key(const struct notebook *notebook, const struct launch_event *launch)
+{
+    const struct catalog *catalog = &notebook->reader->catalog;
+    struct display display = {.asked = &catalog->recorded, .catalog = catalog};
+    struct grid grid = launch_grid(launch);
+    uint64_t key = hash_number(HASH_START, launch->signature);
+
+    for (size_t axis = 0; axis < COUNT_OF(grid.global); axis++)
+        key = hash_number(hash_number(key, grid.global[axis]), grid.local[axis]);
+    for (struct launch_argument argument = {0};
+         launch_next_argument(&display, launch, &argument);) {
+        if (argument.kind == ARGUMENT_MEMORY)
+            key = hash_number(key, argument.object.bytes);
+        for (size_t i = 0; argument.kind == ARGUMENT_BYTES && i < argument.data.size; i++)
+            key = hash_number(key, ((const uint8_t *)argument.data.data)[i]);
+    }
+    return key;
+}
+
+static void remember_end(struct notebook *notebook, const struct launch_event *launch,
+                         uint64_t device_ns)
+{
+    uint64_t key = work_key(notebook, launch);
+
+    if (!notebook->ended)
+        notebook->ended = xzalloc(REMEMBERED_LAUNCHES * sizeof *notebook->ended);
+
+    struct ended_launch *ended = &notebook->ended[key % REMEMBERED_LAUNCHES];
+
+    ended->longest_ns = max_u64(ended->key == key ? ended->longest_ns : 0, device_ns);
+    ended->key = key;
+}
+
+bool notebook_has_seen_end(const struct notebook *notebook, const struct launch_event *launch,
+                           uint64_t *longest_ns)
+{
+    uint64_t key = work_key(notebook, launch);
+
+    if (!notebook->ended || notebook->ended[key % REMEMBERED_LAUNCHES].key != key)
+        return false;
+    *longest_ns = notebook->ended[key % REMEMBERED_LAUNCHES].longest_ns;
+    return true;
 }
 
 static struct display display_of(const struct notebook *notebook, struct settings *asked)
@@ -193,6 +250,7 @@ static void settle(struct notebook *notebook, struct noted_launch *noted, bool i
         save(notebook, noted);
     if (is_sample && noted->item) {
         noted->is_sample = true;
+        noted->is_spare = noted->slot && noted->slot->sample == SAMPLE_SPARE;
         kernel->samples++;
     }
     if (noted->slot)
@@ -229,7 +287,7 @@ void notebook_keep_up(struct notebook *notebook)
             continue;
         }
         noted->slot = state == STASH_KEPT ? noted->slot : NULL;
-        settle(notebook, noted, noted->slot && noted->slot->is_sample);
+        settle(notebook, noted, noted->slot && noted->slot->sample);
     }
     notebook->waiting_count = kept;
 }
@@ -326,12 +384,13 @@ static void add_launch(struct notebook *notebook, const struct operation *operat
     struct stash_slot *slot = stash_file_find(notebook->stash, launch.command);
 
     if (is_queued && !operation->is_covered && !(end.status && is_cancelled))
-        count_launch(notebook, &launch);
+        count_launch(notebook, &launch, end.device_ns);
     if (!noted && (slot || has_failed || is_unfinished || is_first))
         noted = note(notebook, event);
     if (is_queued)
         last_writers_add_launch(&notebook->writers, &notebook->reader->catalog, event);
-    notebook->longest_ns = max_u64(notebook->longest_ns, end.device_ns);
+    if (end.device_ns && !end.status)
+        remember_end(notebook, &launch, end.device_ns);
     if (!noted)
         return;
     if (!is_unfinished)
@@ -411,4 +470,5 @@ void notebook_free(struct notebook *notebook)
     map_free(&notebook->kernels, free);
     last_writers_free(&notebook->writers);
     free(notebook->waiting);
+    free(notebook->ended);
 }

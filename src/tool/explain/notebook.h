@@ -31,6 +31,7 @@ struct noted_launch {
     int64_t failure;   /* the status with which it ended on the device */
     bool is_bystander; /* another launch may have caused that */
     bool is_unfinished, is_origin, is_sample;
+    bool is_spare;    /* a sample that the checker takes last */
     bool is_void;     /* it was refused, was cancelled or failed, and so is no sample */
     bool was_reached; /* its inputs had been read, so all before it in its queue had ended */
     bool never_began; /* its inputs had not been read */
@@ -46,7 +47,10 @@ struct noted_launch {
 struct noted_kernel {
     const char *name;
     uint64_t program, launches, samples;
+    uint64_t longest_ns; /* on the device, of its launches that have ended */
 };
+
+#define REMEMBERED_LAUNCHES 4096
 
 struct notebook {
     /* Set by the caller: */
@@ -58,7 +62,12 @@ struct notebook {
 
     struct map launches; /* by the command's id */
     struct map kernels;  /* by a hash of the name and the program */
-    uint64_t launch_count, longest_ns;
+    uint64_t launch_count;
+    /* Launches that have ended, each at the remainder of its key. */
+    struct ended_launch {
+        uint64_t key; /* a hash of the kernel, the sizes and the numbers */
+        uint64_t longest_ns;
+    } * ended;
 
     struct last_writers writers;
     struct noted_launch **waiting; /* those that have a slot */
@@ -77,6 +86,13 @@ void notebook_keep_up(struct notebook *notebook);
 
 /* Saves a launch that is still running. Call it before its operation has been added. */
 struct noted_launch *notebook_add_running(struct notebook *notebook, const struct event *event);
+
+/* The longest that the event's kernel has taken so far. */
+uint64_t notebook_longest_ns(const struct notebook *notebook, const struct event *launch);
+
+/* Whether a launch of that kernel with the same sizes and numbers has ended, and in what time. */
+bool notebook_has_seen_end(const struct notebook *notebook, const struct launch_event *launch,
+                           uint64_t *longest_ns);
 
 /* After the last operation: saves what is left in the stash. */
 void notebook_finish(struct notebook *notebook, bool wants_samples);

@@ -10,7 +10,6 @@
 #include "util/alloc.h"
 
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -24,11 +23,7 @@
 #define NAN_KILL_GRACE_NS (10 * NS_PER_SECOND)
 #define HANG_KILL_GRACE_NS NS_PER_SECOND
 
-#define SLOW_NS (2 * NS_PER_SECOND) /* after this long, the checker looks for an endless loop */
-#define SLOW_CHECK_NS (8 * NS_PER_SECOND)
-#define SLOW_CHECK_LIMIT_NS (25 * NS_PER_SECOND)
-#define TIMES_THE_LONGEST 10  /* a hang takes so much longer than any launch that has ended */
-#define TIMES_WITH_PROGRESS 4 /* the limit, if the checker saw work-groups end and none stuck */
+#define LONG_WAIT_NS (30 * NS_PER_SECOND) /* in a call, with no kernel running */
 
 /* Threads are looked at one by one, and a signal may wake them, so a deadlock has to last. */
 #define DEADLOCK_NS (10 * NS_PER_SECOND)
@@ -108,118 +103,12 @@ static void add_event(void *state, struct reader *reader, const struct event *ev
         run->slow.has_ended |= named_number(event, "command") == run->slow.id;
 }
 
-static void end_program(struct observation *run)
+void observation_end_program(struct observation *run)
 {
     if (run->ended_at)
         return;
     run->ended_at = clock_ns(CLOCK_MONOTONIC);
     launch_end(&run->launch, run->culprit, SIGTERM);
-}
-
-/* NULL once the launch or its process has ended. */
-static const struct pending_command *slow_command(const struct observation *run)
-{
-    return run->slow.id ? map_get(&run->watch.triggers.hang.pending.by_id, run->slow.id) : NULL;
-}
-
-static void forget_slow_launch(struct observation *run)
-{
-    errand_free(&run->checker);
-    json_object_put(run->slow.checked);
-    run->slow = (struct slow_launch){0};
-}
-
-static void take_slow_launch(struct observation *run, const struct event *command)
-{
-    if (run->slow.id == named_number(command, "command"))
-        return;
-    forget_slow_launch(run);
-    run->slow.id = named_number(command, "command");
-    run->culprit = command->owner.pid;
-}
-
-/* A kernel that was slow before, and ended, is not worth the copy and the processor again. */
-static void suspect(struct observation *run, const struct event *command)
-{
-    uint64_t signature = named_number(command, "signature");
-
-    if (!event_is(command, &launch_schema) || map_get(&run->slow_kernels, signature) ||
-        slow_command(run))
-        return;
-    map_set(&run->slow_kernels, signature, run);
-    take_slow_launch(run, command);
-
-    const struct noted_launch *noted = notebook_add_running(&run->notebook, command);
-    char *name = noted_launch_name(noted);
-    struct text limit = {0};
-
-    text_add_duration(&limit, run->hang_settings.hang_ns);
-    if (noted->path)
-        replays_start(&run->checker, &(struct replay_request){.path = noted->path,
-                                                              .checker_ns = SLOW_CHECK_NS,
-                                                              .timeout_ns = HUNG_REPLAY_NS,
-                                                              .limit_ns = SLOW_CHECK_LIMIT_NS});
-    observation_say(run, "%s is taking long; it counts as hung after %s%s", name,
-                    text_string(&limit), noted->path ? ", or once its loop is proved endless" : "");
-    text_free(&limit);
-    free(name);
-}
-
-static void declare_hang(struct observation *run)
-{
-    const struct pending_command *command = slow_command(run);
-    const struct noted_launch *noted = map_get(&run->notebook.launches, run->slow.id);
-    char *name = noted ? noted_launch_name(noted) : xstrdup("a graph or command buffer");
-
-    run->slow.has_hung = true;
-    run->slow.hung_at = clock_ns(TRACE_CLOCK);
-    run->slow.waited_ns = command ? command->proven_ns : run->hang_settings.hang_ns;
-    observation_say(run, "%s has hung; ending the program", name);
-    end_program(run);
-    free(name);
-}
-
-static void on_firing(void *context, const struct trigger_hit *hit)
-{
-    struct observation *run = context;
-
-    if (hit->trigger != TRIGGER_HANG || run->ended_at)
-        return;
-    if (!hit->ends_program) {
-        suspect(run, hit->events);
-        return;
-    }
-    take_slow_launch(run, hit->events);
-    if (event_is(hit->events, &launch_schema))
-        notebook_add_running(&run->notebook, hit->events);
-    declare_hang(run);
-}
-
-static uint64_t hang_limit(const struct observation *run)
-{
-    json_object *checked = run->slow.checked, *checker = replayed_member(checked, "checker");
-    int64_t ended = replayed_number(checker, "work_groups_run");
-    /* If even the interpreter has got through all of it, the device is not merely slow. */
-    bool makes_progress = ended && ended < replayed_number(checker, "work_groups") &&
-                          !replayed_member(checked, "source");
-    uint64_t limit = max_u64(DEFAULT_HANG_NS, TIMES_THE_LONGEST * run->notebook.longest_ns);
-
-    return run->hang_ns ? run->hang_ns : makes_progress ? TIMES_WITH_PROGRESS * limit : limit;
-}
-
-static void watch_for_hang(struct observation *run, uint64_t until)
-{
-    if (run->slow.has_hung)
-        return;
-    if (run->slow.has_ended)
-        forget_slow_launch(run);
-    if (run->checker.pid && !errand_poll(&run->checker, 0))
-        run->slow.checked = replays_finish_one(&run->checker);
-    run->hang_settings.hang_ns = hang_limit(run);
-    if (replayed_number(run->slow.checked, "endless") && slow_command(run) && !run->ended_at)
-        declare_hang(run);
-    else
-        triggers_keep_up(&run->watch.triggers, until);
 }
 
 /* An infinity is not enough, since a NaN that comes of it later says more. */
@@ -253,7 +142,7 @@ static void watch_for_nan(struct observation *run, uint64_t now)
     }
     if (run->nan_certain_at && !run->keeps_going && now - run->nan_certain_at > NAN_GRACE_NS) {
         observation_say(run, "ending the program");
-        end_program(run);
+        observation_end_program(run);
     }
 }
 
@@ -290,18 +179,17 @@ static void watch_for_deadlock(struct observation *run, uint64_t until)
     run->deadlocked_at = !pid ? 0 : run->deadlocked_at ? run->deadlocked_at : until;
     if (!pid || until - run->deadlocked_at < (run->hang_ns ? run->hang_ns : DEADLOCK_NS))
         return;
-    forget_slow_launch(run);
+    slow_launch_forget(run);
     run->slow = (struct slow_launch){.has_hung = true, .is_deadlock = true, .hung_at = until};
     run->culprit = pid;
     observation_say(run, "all of the program's threads wait for one another; ending it");
-    end_program(run);
+    observation_end_program(run);
 }
 
 /* The program may be waiting for its user, say, and so this is no reason to end it. */
 static void mention_long_wait(struct observation *run, uint64_t until)
 {
-    if (run->has_said_waiting || device_has_work(run) ||
-        until - run->last_event_at < DEFAULT_HANG_NS)
+    if (run->has_said_waiting || device_has_work(run) || until - run->last_event_at < LONG_WAIT_NS)
         return;
     map_for_each (slot, &run->reader.joiner.calls) {
         const struct operation *call = slot->value;
@@ -323,7 +211,7 @@ static void show_progress(struct observation *run, uint64_t now)
     if (elapsed < run->next_progress_ns)
         return;
     run->next_progress_ns += min_u64(run->next_progress_ns, LONGEST_PROGRESS_PAUSE_NS);
-    if (!slow_command(run) && !run->nan_certain_at)
+    if (!slow_launch_command(run) && !run->nan_certain_at)
         observation_say(run, "examined %" PRIu64 " %s in %" PRIu64 " s so far",
                         operators ? operators : launches,
                         operators       ? "operators"
@@ -336,7 +224,7 @@ static void act(struct observation *run, uint64_t until)
 {
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-    watch_for_hang(run, until);
+    slow_launch_watch(run, until);
     watch_for_nan(run, now);
     watch_for_deadlock(run, until);
     if (until > run->last_event_at)
@@ -367,10 +255,10 @@ static void start(struct observation *run)
                                       .capture = &run->capture,
                                       .stash = &run->stash};
     run->hang_settings = run->invocation->settings;
-    run->hang_settings.hang_ns = hang_limit(run);
-    run->hang_settings.on_hang_ns = SLOW_NS;
-    run->watch.triggers =
-        (struct triggers){.settings = &run->hang_settings, .fire = on_firing, .context = run};
+    run->hang_settings.hang_ns = run->hang_ns;
+    run->hang_settings.on_hang_ns = SLOW_LAUNCH_NS; /* which sets the pace of the watch */
+    run->watch.triggers = (struct triggers){
+        .settings = &run->hang_settings, .fire = slow_launch_on_firing, .context = run};
     trigger_watch_start(&run->watch, &run->launch, drain);
     run->children.program = run->launch.pid;
     run->started_at = clock_ns(CLOCK_MONOTONIC);
@@ -420,7 +308,7 @@ void observation_follow(struct observation *run)
         signals_take_stop_request() ||
         (WIFSIGNALED(run->launch.status) && WTERMSIG(run->launch.status) == SIGINT);
     if (run->slow.has_ended && !run->slow.has_hung)
-        forget_slow_launch(run);
+        slow_launch_forget(run);
     triggers_finish(&run->watch.triggers, false);
     reader_finish(&run->reader);
     find_crashed_child(run);
@@ -437,8 +325,8 @@ void observation_follow(struct observation *run)
 
 void observation_free(struct observation *run)
 {
-    forget_slow_launch(run);
-    map_free(&run->slow_kernels, NULL);
+    slow_launch_forget(run);
+    map_free(&run->examined, NULL);
     trigger_watch_free(&run->watch);
     children_free(&run->children);
     failed_calls_free(&run->failures);

@@ -11,7 +11,7 @@ static json_object *check_loop(struct explanation *explanation, const struct not
 {
     struct observation *run = run_of(explanation);
 
-    if (noted == run->slow.noted && run->checker.pid) {
+    if (noted == run->slow.noted && run->checker.pid && !run->slow.checked) {
         if (run->launch.interrupted)
             observation_say(
                 run, "the program was stopped; waiting for the checker, which Ctrl-C stops too");
@@ -44,14 +44,23 @@ void follow_hang(struct explanation *explanation, const struct noted_launch *not
     }
 
     bool is_proved = replayed_number(explanation->finding, "endless");
+    bool is_refuted = slow->has_ended && slow->sign != SIGN_PAST_LIMIT;
 
-    explanation->symptom = is_proved || slow->has_hung ? SYMPTOM_HANG : SYMPTOM_NONE;
+    explanation->symptom =
+        (is_proved || slow->has_hung) && !is_refuted ? SYMPTOM_HANG : SYMPTOM_NONE;
     explanation->is_unknown = !explanation->symptom;
-    if (is_proved) {
+    if (is_refuted) {
+        text_add(headline, " seemed to hang, but ended while the program was being stopped");
+        text_add(&explanation->notes, "allow it more with --hang TIME\n");
+    } else if (is_proved) {
         text_add(headline, " hangs in a loop that never ends");
     } else if (slow->has_hung) {
         text_add(headline, " hangs: it had not ended after ");
         text_add_duration(headline, slow->waited_ns);
+        if (hang_sign_words(slow->sign))
+            text_printf(headline, ", and %s", hang_sign_words(slow->sign));
+        if (slow->sign == SIGN_FAULT)
+            finding_add_summary(headline, replayed_fault(slow->checked));
         text_add(&explanation->notes, "if it is only slow, allow it more with --hang TIME\n");
     } else {
         text_add(headline, " was still running when the program was stopped");

@@ -110,6 +110,12 @@ static void add_nan_caveats(struct explanation *explanation)
     text_free(&printer.text);
 }
 
+static bool has_checked_all(const struct fault_search *search)
+{
+    return search->checked.launches >= search->run->notebook.launch_count &&
+           search->groups_checked >= search->groups;
+}
+
 /* A reader may stop at the first line, so that says what "clean" does not cover. */
 static void qualify_clean(struct explanation *explanation)
 {
@@ -118,8 +124,14 @@ static void qualify_clean(struct explanation *explanation)
     const struct observation *run = run_of(explanation);
     uint64_t replayed = max_u64(search->guarded.launches, search->checked.launches);
 
-    if (replayed < run->notebook.launch_count)
-        text_printf(headline, "; accesses were checked in %" PRIu64 " of the launches", replayed);
+    if (!has_checked_all(search)) {
+        text_printf(headline, "; stray writes were sought in %" PRIu64 " of the launches",
+                    replayed);
+        if (search->checked.launches)
+            text_printf(headline, ", and races and stray reads in %s%" PRIu64,
+                        search->groups_checked < search->groups ? "parts of " : "",
+                        search->checked.launches);
+    }
     if (search->checked.kernels < search->guarded.kernels)
         text_add(headline, search->checked.kernels ? "; not every kernel was checked for races"
                                                    : "; races were not checked");
@@ -158,7 +170,10 @@ void describe_no_symptom(struct explanation *explanation)
         text_add(headline, "not everything could be checked");
     }
     text_add(headline, headline->length ? "; " : "");
-    text_add(headline, has_work ? "no symptom in " : "no launch was seen");
+    text_add(headline, !has_work ? "no launch was seen"
+                       : has_checked_all(&explanation->search)
+                           ? "no symptom in "
+                           : "no NaN, crash, hang or failed call in ");
     if (flow->operators.calls)
         text_printf(headline, "%" PRIu64 " operator%s%s", flow->operators.calls,
                     plural(flow->operators.calls), run->notebook.launch_count ? " and " : "");

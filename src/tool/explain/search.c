@@ -18,13 +18,15 @@
 #define LEAST_CHECK_NS (250 * NS_PER_MS)
 #define MOST_CHECK_SHARE 8                   /* of the budget, for one case */
 #define LEAST_TIMEOUT_NS (5 * NS_PER_SECOND) /* for the checker, which also has to build */
+#define SAMPLES_IN_A_JOB 8
 #define OVERTIME_NS (10 * NS_PER_SECOND)
 
-/* A kernel's samples, in the order of the run. */
+/* A kernel's samples: the spare ones last, and otherwise in the order of the run. */
 struct kernel_samples {
     const struct noted_kernel *kernel;
     struct noted_launch **list;
     size_t count;
+    size_t given; /* to the checker */
     bool is_guarded, is_checked;
     bool has_answer; /* from the checker */
     char *problem;   /* why one was not replayed */
@@ -34,6 +36,7 @@ struct sample_set {
     struct fault_search *search;
     struct kernel_samples **kernels; /* in the order of their first launches */
     size_t count;
+    size_t turn;
     struct map checked; /* the launches that the checker has answered for */
     struct map by_kernel;
     struct string_map by_file;
@@ -50,6 +53,16 @@ static struct kernel_samples *samples_of(struct sample_set *set, const struct no
     samples->kernel = kernel;
     map_set(&set->by_kernel, (uintptr_t)kernel, samples);
     return samples;
+}
+
+static int spare_ones_last(const void *first, const void *second)
+{
+    const struct noted_launch *a = *(struct noted_launch *const *)first,
+                              *b = *(struct noted_launch *const *)second;
+
+    if (a->is_spare != b->is_spare)
+        return a->is_spare ? 1 : -1;
+    return a->launch.command < b->launch.command ? -1 : 1;
 }
 
 static void gather(struct sample_set *set)
@@ -69,6 +82,12 @@ static void gather(struct sample_set *set)
         *APPEND(samples->list, samples->count) = noted;
         string_map_set(&set->by_file, path_name(noted->path), noted);
         set->device_ns += noted->device_ns;
+    }
+    for (size_t i = 0; i < set->count; i++) {
+        struct kernel_samples *samples = set->kernels[i];
+
+        samples->list[samples->count - 1]->is_spare = false;
+        qsort(samples->list, samples->count, sizeof(void *), spare_ones_last);
     }
     free(all);
 }
@@ -155,7 +174,8 @@ static void count_checked(struct fault_search *search, struct kernel_samples *sa
     if (!samples || !groups)
         return;
     count(&search->checked, &samples->is_checked);
-    search->groups_checked += (uint64_t)groups;
+    /* The checker counts a work-group that it has stopped in a long loop. */
+    search->groups_checked += (uint64_t)groups - (replayed_member(result, "endless") != NULL);
     search->groups += (uint64_t)replayed_number(checker, "work_groups");
 }
 
@@ -218,37 +238,50 @@ static size_t jobs_at_once(void)
                                                              : 1;
 }
 
-/* Each kernel's first sample is one job, and then the rest of each kernel's are one. */
-static bool start_job(const struct sample_set *set, struct errand *errand, size_t job,
-                      uint64_t case_ns, uint64_t left_ns)
+/* The kernels take turns. NULL if none has a sample left that is worth giving to the checker. */
+static struct kernel_samples *next_kernel(struct sample_set *set)
 {
-    const struct kernel_samples *samples = set->kernels[job % set->count];
+    for (size_t tried = 0; tried < set->count; tried++) {
+        struct kernel_samples *samples = set->kernels[set->turn++ % set->count];
+
+        /* What kept the checker from the first sample would keep it from the others. */
+        if (samples->given < samples->count && (!samples->has_answer || samples->is_checked))
+            return samples;
+    }
+    return NULL;
+}
+
+/* A kernel's first sample is a job of its own, and the others go a few at a time. */
+static void start_job(const struct sample_set *set, struct errand *errand,
+                      struct kernel_samples *samples, uint64_t case_ns, uint64_t left_ns)
+{
+    size_t first = samples->given;
+    size_t count = first ? min_u64(samples->count - first, SAMPLES_IN_A_JOB) : 1;
     struct replay_request request = {.path = samples->list[0]->path,
                                      .checker_ns = case_ns,
                                      .timeout_ns = max_u64(3 * case_ns, LEAST_TIMEOUT_NS),
                                      .limit_ns = left_ns + OVERTIME_NS};
     struct text launches = {0};
 
-    if (job >= set->count) {
-        /* What kept the checker from the first sample would keep it from the others. */
-        if (samples->count == 1 || (samples->has_answer && !samples->is_checked))
-            return false;
-        for (size_t i = 1; i < samples->count; i++)
-            text_printf(&launches, "%s%" PRIu64, i > 1 ? "," : "", samples->list[i]->launch.number);
+    if (first) {
+        for (size_t i = 0; i < count; i++)
+            text_printf(&launches, "%s%" PRIu64, i ? "," : "",
+                        samples->list[first + i]->launch.number);
         request.path = set->search->run->capture.cases.blobs.dataset;
         request.kernel = samples->kernel->name;
         request.launches = text_string(&launches);
-        request.checker_ns = min_u64(case_ns, left_ns / max_u64(samples->count, 1) + 1);
+        request.checker_ns = min_u64(case_ns, left_ns / (count + 1) + 1);
     }
+    samples->given += count;
     replays_start(errand, &request);
     text_free(&launches);
-    return true;
 }
 
 static void replay_under_checker(struct sample_set *set)
 {
     struct fault_search *search = set->search;
-    size_t jobs = jobs_at_once(), next = 0, running = 0;
+    size_t jobs = jobs_at_once(), running = 0;
+    bool has_more = true;
     uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + search->budget_ns;
     uint64_t case_ns = max_u64(
         min_u64(search->budget_ns * jobs / (2 * set->count), search->budget_ns / MOST_CHECK_SHARE),
@@ -257,24 +290,25 @@ static void replay_under_checker(struct sample_set *set)
     struct kernel_samples *of[MAX_JOBS] = {0};
 
     observation_say(search->run, "running them under the checker, for races and invalid accesses");
-    for (size_t i = 0; running || next < 2 * set->count; i = (i + 1) % jobs) {
+    for (size_t i = 0; running || has_more; i = (i + 1) % jobs) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
         search->was_interrupted |= signals_take_stop_request();
         if (search->was_interrupted)
             errand_stop(&errands[i]);
         if (search->was_interrupted || search->culprit || now >= deadline)
-            next = 2 * set->count;
+            has_more = false;
         if (of[i] && !errand_poll(&errands[i], POLL_MS)) {
             take_results(set, &errands[i], true);
             of[i]->has_answer = true;
             of[i] = NULL;
             running--;
-        } else if (!of[i] && next < 2 * set->count) {
-            if (start_job(set, &errands[i], next, case_ns, deadline - now))
-                of[i] = set->kernels[next % set->count];
-            running += of[i] != NULL;
-            next++;
+        } else if (!of[i] && has_more) {
+            of[i] = next_kernel(set);
+            has_more = of[i];
+            running += has_more;
+            if (of[i])
+                start_job(set, &errands[i], of[i], case_ns, deadline - now);
         }
     }
 }

@@ -96,7 +96,7 @@ static void add_access(struct text *out, const struct noted_launch *noted, json_
         text_printf(out, ", which has %" PRId64 " bytes", bytes);
 }
 
-static void add_place(struct text *out, json_object *source)
+void finding_add_place(struct text *out, json_object *source)
 {
     text_add_name(out, path_name(replayed_string(source, "file")));
     text_printf(out, ":%" PRId64, replayed_number(source, "line"));
@@ -109,7 +109,7 @@ void finding_add_line(struct text *out, json_object *finding)
     finding_add_summary(out, finding);
     if (source) {
         text_add(out, ", at ");
-        add_place(out, source);
+        finding_add_place(out, source);
     }
     text_add_char(out, '\n');
 }
@@ -123,10 +123,10 @@ static void add_side(struct text *out, const struct noted_launch *noted, json_ob
     size_t dimensions = noted ? launch_grid(&noted->launch).dimensions : 3;
     const char *text = replayed_string(source, "text");
 
-    add_place(out, source);
+    finding_add_place(out, source);
     for (size_t i = 0; i < replayed_count(callers); i++) {
         text_add(out, " < ");
-        add_place(out, replayed_item(callers, i));
+        finding_add_place(out, replayed_item(callers, i));
     }
     for (size_t i = 0; i < min_u64(replayed_count(item), dimensions); i++)
         text_printf(out, "%s%" PRId64, i ? "," : ", work-item ",

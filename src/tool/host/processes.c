@@ -149,6 +149,24 @@ bool processes_is_deadlocked(pid_t pid, pid_t poller)
     return all_wait;
 }
 
+bool processes_has_sleeper(pid_t pid)
+{
+    DIR *threads = open_threads(pid);
+    struct text call = {0};
+    bool sleeps = false;
+
+    for (pid_t thread; !sleeps && (thread = next_pid(threads));) {
+        long number = load(&call, "/proc/%d/task/%d/syscall", pid, thread)
+                          ? strtol(text_string(&call), NULL, 10)
+                          : -1;
+
+        sleeps = number == SYS_clock_nanosleep || number == SYS_nanosleep;
+    }
+    close_folder(threads);
+    text_free(&call);
+    return sleeps;
+}
+
 static bool is_writer(const struct arena *arena, pid_t pid)
 {
     pid_t thread = pid == getpid() ? 0 : living_thread(pid);

@@ -25,6 +25,9 @@ bool processes_is_paused(pid_t pid);
  */
 bool processes_is_deadlocked(pid_t pid, pid_t poller);
 
+/* Whether one of its threads is known to sleep for a set time, and so to go on by itself. */
+bool processes_has_sleeper(pid_t pid);
+
 /* Whether another process has the arena's name in its environment, and so may yet record. */
 bool processes_may_join(const struct arena *arena);
 

@@ -164,6 +164,15 @@ static void *view_of(size_t index, uint64_t bytes)
     return has_memory ? (void *)view->data : NULL;
 }
 
+bool stash_has_slots_to_spare(void)
+{
+    size_t unused = 0;
+
+    for (size_t i = 0; i < STASH_SLOTS; i++)
+        unused += !RELAXED(table->slots[i].tag);
+    return unused >= STASH_SLOTS / 4;
+}
+
 static bool launcher_has_slots(void)
 {
     for (size_t i = 0; i < STASH_SLOTS; i++)

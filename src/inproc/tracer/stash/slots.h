@@ -11,3 +11,6 @@
  */
 struct stash_slot *stash_take_slot(uint64_t launch, uint64_t bytes, bool may_wait,
                                    struct stash_entry **entry);
+
+/* For a caller that has a slot: whether a quarter of all slots are free. */
+bool stash_has_slots_to_spare(void);

@@ -4,33 +4,21 @@
 #include "inproc/tracer/objects/table.h"
 #include "inproc/tracer/stash/slots.h"
 
-#define FIRST_LAUNCHES 3
-#define SHAPES 8        /* of one kernel, whose first launches are samples too */
-#define EXTREMES 4      /* of one kernel's integer arguments, whose launches have places */
 #define ALARMS_KEPT 4   /* for each kernel and kind of value */
 #define FAILURES_KEPT 4 /* for each kernel */
 #define MAX_AHEAD 16    /* launches in flight; holding one costs about as much as a small kernel */
 #define MAX_AHEAD_BYTES (2u << 20) /* of each */
 #define EVENT_BYTES (sizeof(struct saved_event) + REDIRECT_PAYLOAD_MAX + 8)
 
-/* The least or the greatest value that an integer argument has had. */
-struct extreme {
-    int64_t value;
-    uint64_t changes;
-    unsigned place; /* of the launch that had it; or 0 */
-};
-
 /* Under the session lock. */
 struct stashed_kernel {
-    uint64_t shapes[SHAPES];
-    uint8_t shape_count, launches, failures;
+    struct sampled_kernel sampled;
+    uint8_t failures;
     uint8_t alarms[VALUE_CLASSES][2][2]; /* by whether it was matched, and may be passed on */
-    struct extreme extremes[FOOTPRINT_INTEGERS][2]; /* the second is the greatest */
-    unsigned places_given;
     struct place {
         struct stash_slot *slot;
         uint64_t tag;
-    } places[1 + EXTREMES];
+    } places[SAMPLING_PLACES];
 };
 
 /* The launches that have a slot, and have not ended. Relaxed: it guards no data. */
@@ -78,62 +66,6 @@ static uint64_t lay_out(const struct footprint *footprint, size_t events_room,
     return end;
 }
 
-/* Counts up to `limit`, and returns whether there was room. */
-static bool count_within(uint8_t *count, unsigned limit)
-{
-    return *count < limit && ++*count;
-}
-
-/*
- * An index or an offset that is out of bounds is likely to be the least or the greatest that its
- * argument ever has. Of the extremes that the launch moves, this returns the one that has moved
- * least often, since a counter moves its own every time; or NULL.
- */
-static struct extreme *move_extremes(struct stashed_kernel *kernel,
-                                     const struct footprint *footprint)
-{
-    struct extreme *rarest = NULL;
-
-    for (size_t i = 0; i < 2 * footprint->integer_count; i++) {
-        struct extreme *extreme = &kernel->extremes[i / 2][i % 2];
-        int64_t value = footprint->integers[i / 2];
-
-        if (kernel->launches && (i % 2 ? value <= extreme->value : value >= extreme->value))
-            continue;
-        extreme->value = value;
-        extreme->changes++;
-        rarest = !rarest || extreme->changes < rarest->changes ? extreme : rarest;
-    }
-    return rarest;
-}
-
-/* Decides whether the launch is kept as a sample, and otherwise which place it takes. */
-static void classify(struct stashing *stashing, const struct footprint *footprint, uint64_t shape)
-{
-    struct stashed_kernel *kernel = stashing->kernel;
-    size_t known = 0;
-
-    for (size_t i = 0; i < footprint->count; i++)
-        shape = shape * 31 + footprint->regions[i].memory.bytes;
-    session_lock();
-    while (known < kernel->shape_count && kernel->shapes[known] != shape)
-        known++;
-
-    struct extreme *extreme = move_extremes(kernel, footprint);
-    bool is_new = known == kernel->shape_count && count_within(&kernel->shape_count, SHAPES);
-    bool is_early = count_within(&kernel->launches, FIRST_LAUNCHES);
-
-    if (is_new)
-        kernel->shapes[known] = shape;
-    stashing->slot->is_sample = is_new || is_early;
-    if (extreme && !stashing->slot->is_sample) {
-        if (!extreme->place && kernel->places_given < EXTREMES)
-            extreme->place = ++kernel->places_given;
-        stashing->place = extreme->place;
-    }
-    session_unlock();
-}
-
 /* Returns false if an input is too small for its mark. */
 static bool mark_inputs(struct stash_entry *entry, uint64_t launch)
 {
@@ -170,7 +102,8 @@ struct stashing stashing_begin(const struct footprint *footprint, uint64_t launc
 
     stashing.may_run_ahead = __atomic_add_fetch(&in_flight, 1, __ATOMIC_RELAXED) <= MAX_AHEAD &&
                              is_marked && bytes <= MAX_AHEAD_BYTES;
-    classify(&stashing, footprint, geometry);
+    stashing.candidate = sampling_begin(&stashing.kernel->sampled, footprint, geometry, bytes);
+    stashing.slot->sample = stashing.candidate.sample;
     return stashing;
 }
 
@@ -214,7 +147,12 @@ void stashing_end(const struct stashing *stashing, const struct alarm *alarm)
     if (!stashing->slot)
         return;
 
-    bool is_failure = has_failed(stashing->entry), is_kept = stashing->slot->is_sample;
+    struct sampled_launch candidate = stashing->candidate;
+
+    sampling_end(&kernel->sampled, &candidate, stashing->entry);
+    stashing->slot->sample = candidate.sample;
+
+    bool is_failure = has_failed(stashing->entry), is_kept = candidate.sample;
 
     __atomic_fetch_sub(&in_flight, 1, __ATOMIC_RELAXED);
     session_lock();
@@ -225,7 +163,7 @@ void stashing_end(const struct stashing *stashing, const struct alarm *alarm)
             ALARMS_KEPT);
 
     uint64_t tag = stash_tag(stashing->launch, is_kept ? STASH_KEPT : STASH_LATEST);
-    struct place *place = &kernel->places[stashing->place];
+    struct place *place = &kernel->places[candidate.place];
     /* The ends of launches are reported in any order. */
     bool is_latest = !is_kept && tag > place->tag;
 

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
  * One launch's place in the stash (shared/arena/stash.h). At the launch's end it is kept for the
- * launcher if it has failed, is among its kernel's first, or is among the first to write a NaN or
- * an infinity of some kind. Otherwise it stays until another of the kernel's launches takes its
- * place: as the newest, or as the one with the least or the greatest value of an integer argument.
+ * launcher if it has failed, is a sample (sampling.h), or is among the first to write a NaN or an
+ * infinity of some kind. Otherwise it stays until another of the kernel's launches takes its place.
  */
 #pragma once
 
 #include "inproc/recorder/redirect.h"
 #include "inproc/tracer/session.h"
+#include "inproc/tracer/stash/sampling.h"
 #include "inproc/tracer/values/alarm.h"
-#include "inproc/tracer/values/footprint.h"
-#include "shared/arena/stash.h"
 
 /* All zero is a launch that has no place. Regions are counted as in its footprint. */
 struct stashing {
@@ -20,7 +18,7 @@ struct stashing {
     struct stashed_kernel *kernel;
     uint64_t launch;
     size_t events_room;
-    unsigned place; /* among those of its kernel; 0 is the newest launch's */
+    struct sampled_launch candidate;
     /* If reads go straight into the slot, the launch need not be held until they have ended. */
     bool may_run_ahead;
 };

@@ -47,6 +47,17 @@ struct defect_memory {
     uint64_t bytes;    /* from where it points to its end, or 0 if not known */
 };
 
+/* Where a loop was heading when the checker stopped it. */
+enum loop_course {
+    COURSE_UNKNOWN,
+    COURSE_NEARS,   /* the two sides of a comparison draw closer, as a counter and its bound do */
+    COURSE_MISSES,  /* its counter cannot meet the bound, or only by overflowing */
+    COURSE_REPEATS, /* its branches depend on a state that repeats, and that others could change */
+    COURSE_WAITS,   /* likewise, and it polls an atomic or something volatile */
+    COURSE_MEETS,   /* likewise, at what may be a barrier across work-groups */
+    COURSES,
+};
+
 struct defect {
     enum defect_kind kind;
     struct defect_side at, other; /* a race has both */
@@ -54,7 +65,8 @@ struct defect {
     char operation[192]; /* such as "0 / 0", or "" */
     char remark[192];    /* what else the checker says of it, or "" */
     bool is_endless;     /* of a loop: the work-group came back to a state that it had been in */
-    bool is_decisive;    /* the undefined value decides a branch or an address */
+    enum loop_course course; /* of a loop that is not known to be endless */
+    bool is_decisive;        /* the undefined value decides a branch or an address */
 };
 
 /* All zero is empty. */

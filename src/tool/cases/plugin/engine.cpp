@@ -29,6 +29,16 @@ engine_value engine_operand(LLVMValueRef value)
     return {operand.size, operand.num, operand.data};
 }
 
+engine_value engine_variable(LLVMValueRef variable)
+{
+    TypedValue pointer = running->getOperand(reinterpret_cast<const llvm::Value *>(variable));
+    const Memory::Buffer *buffer =
+        pointer.data ? running->getPrivateMemory()->getBuffer(pointer.getPointer()) : nullptr;
+
+    return buffer ? engine_value{static_cast<unsigned>(buffer->size), 1, buffer->data}
+                  : engine_value{};
+}
+
 LLVMBasicBlockRef engine_previous_block()
 {
     return reinterpret_cast<LLVMBasicBlockRef>(wrap(running->getPreviousBlock()));

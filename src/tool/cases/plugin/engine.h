@@ -46,6 +46,7 @@ struct engine_object {
 
 /* What the checks may ask, of the work-item that is running. */
 struct engine_value engine_operand(LLVMValueRef value);
+struct engine_value engine_variable(LLVMValueRef variable); /* the bytes of a private one */
 LLVMBasicBlockRef engine_previous_block(void);
 struct engine_object engine_object_at(enum spir_space space, uint64_t address);
 const uint8_t *engine_argument_memory(unsigned index); /* of a buffer, on the host; or NULL */

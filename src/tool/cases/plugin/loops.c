@@ -7,6 +7,7 @@
  * without optimisation every variable is in memory, and if the turns between read nothing that a
  * work-item which is not running could change. Brent's method finds such a cycle. It is also
  * certain, from the code alone, when the only way out is a condition that the loop does not change.
+ * courses.c has a third proof, and says what can be said without one.
  */
 #include "tool/cases/plugin/watch.h"
 
@@ -30,6 +31,7 @@ struct loop_head {
     struct loop_state earlier_state; /* at the last turn whose number was a power of 2 */
     const struct call_step *latch;   /* the branch that last led back to it */
     uint32_t work_item;
+    struct loop_progress progress;
 };
 
 static struct map heads;     /* by the number of the block's first step */
@@ -56,10 +58,12 @@ static bool is_cycle(const struct loop_state *earlier)
 void loops_barrier(void)
 {
     state.barriers++;
+    courses_barrier();
 }
 
 void loops_access(const struct call_step *step, const struct engine_access *access)
 {
+    courses_access(step, access);
     state.unknowns += is_unknown(step, access);
     state.local_reads += access->space == SPIR_LOCAL && !access->is_write;
     for (size_t i = 0; access->stored && i < access->size; i++) {
@@ -79,6 +83,7 @@ void loops_group_begin(void)
 {
     map_free(&heads, free);
     heads = (struct map){0};
+    courses_group_begin();
 }
 
 /* Without optimisation, blocks are in the order of the source. */
@@ -112,19 +117,24 @@ static LLVMMetadataRef location_of(LLVMValueRef latch)
     return LLVMGetMetadataKind(location) == LLVMDILocationMetadataKind ? location : NULL;
 }
 
-static bool report(const struct loop_head *head, bool is_certain)
+/* `repeated` is what has come back to an earlier state, if that is a proof; else NULL. */
+static const struct defect *report(const struct loop_head *head, const char *repeated)
 {
     struct defect *defect = watch_report(DEFECT_LOOP, NULL, head->work_item);
 
     if (!defect)
-        return false;
+        return NULL;
     step_add_lines(&defect->at, head->latch, location_of(head->latch->instruction));
-    defect->is_endless = is_certain;
-    snprintf(defect->remark, sizeof defect->remark,
-             is_certain ? "turn %" PRIu64 " left every variable as an earlier one had"
-                        : "it was stopped after %" PRIu64 " turns",
+    defect->is_endless = repeated;
+    if (repeated) {
+        snprintf(defect->remark, sizeof defect->remark,
+                 "turn %" PRIu64 " left %s as an earlier one had", head->turns, repeated);
+        return defect;
+    }
+    defect->course = courses_judge(&head->progress, head->turns);
+    snprintf(defect->remark, sizeof defect->remark, "it was stopped after %" PRIu64 " turns",
              head->turns);
-    return true;
+    return defect;
 }
 
 bool loops_branch(const struct call_step *step, uint64_t now)
@@ -147,7 +157,9 @@ bool loops_branch(const struct call_step *step, uint64_t now)
     if (head->work_item != watched->number)
         return false;
     if (head->turns++ && is_cycle(&head->earlier_state))
-        return report(head, true);
+        return report(head, "every variable");
+    if (courses_turn(&head->progress, target, head->turns))
+        return report(head, "all that its branches depend on");
     if (!(head->turns & (head->turns - 1)))
         head->earlier_state = state;
     return false;
@@ -246,7 +258,7 @@ bool loops_is_stuck(struct call_step *step)
     return true;
 }
 
-bool loops_report(uint64_t now, uint64_t least_turns)
+const struct defect *loops_report(uint64_t now, uint64_t least_turns)
 {
     const struct loop_head *endless = NULL;
 
@@ -257,5 +269,5 @@ bool loops_report(uint64_t now, uint64_t least_turns)
             (!endless || head->turned > endless->turned))
             endless = head;
     }
-    return endless && report(endless, false);
+    return endless ? report(endless, NULL) : NULL;
 }

@@ -231,12 +231,12 @@ static void look_at_progress(void)
     looks_at_wait = sharing_has_only_waited() ? looks_at_wait + 1 : 0;
 
     bool is_waiting = looks_at_wait >= MOST_LOOKS_AT_A_WAIT;
-    bool has_loop =
-        seeks_loop() && loops_report(instructions, is_late || is_waiting ? 0 : MANY_TURNS);
+    const struct defect *loop =
+        seeks_loop() ? loops_report(instructions, is_late || is_waiting ? 0 : MANY_TURNS) : NULL;
 
-    if (is_waiting || (has_loop && looks_at_wait))
+    if (is_waiting || (loop && (looks_at_wait || loop->course >= COURSE_WAITS)))
         give_up(OCLGRIND_WAITS, sizeof OCLGRIND_WAITS);
-    if (has_loop)
+    if (loop)
         stop();
     if (defects_suffice(defects) && (is_late || instructions >= MOST_AFTER_A_DEFECT))
         stop();

@@ -76,7 +76,33 @@ void loops_access(const struct call_step *step, const struct engine_access *acce
 bool loops_branch(const struct call_step *step, uint64_t now); /* true if it reported one */
 /* Reports a loop that this branch enters, if nothing in the loop can change its condition. */
 bool loops_is_stuck(struct call_step *step);
-bool loops_report(uint64_t now, uint64_t least_turns);
+/* Reports the likeliest loop, and returns that; or NULL. */
+const struct defect *loops_report(uint64_t now, uint64_t least_turns);
+
+/* courses.c tells where a loop is heading. All zero is a loop that has just been entered. */
+struct loop_progress {
+    const struct loop_slice *slice;
+    struct slice_state {
+        uint64_t values; /* a hash of the variables, and of what was last read from memory */
+        uint64_t changeable, polls, disturbances;
+    } earlier;            /* at the last turn whose number was a power of 2 */
+    uint64_t repeated_at; /* the last turn that had that state */
+    bool polls;           /* on the way there, it read an atomic or something volatile */
+    /* Between the two sides of each of the first comparisons: */
+    struct loop_gap {
+        long double width;
+        uint64_t wrapped, step;     /* their difference as integers, and its last change */
+        uint64_t narrowed, widened; /* in so many turns */
+        uint64_t steady;            /* turns in a row with that step */
+    } gaps[8];
+};
+
+void courses_group_begin(void);
+void courses_barrier(void);
+void courses_access(const struct call_step *step, const struct engine_access *access);
+/* At the end of turn number `turns`. Returns true if the loop is certain never to end. */
+bool courses_turn(struct loop_progress *progress, LLVMBasicBlockRef head, uint64_t turns);
+enum loop_course courses_judge(const struct loop_progress *progress, uint64_t turns);
 
 /* sharing.c tells whether a work-group may be waiting for work-items that have not been run. */
 void sharing_group_begin(void);

@@ -15,6 +15,14 @@ static const char *const space_names[MEMORY_SPACES] = {[MEMORY_NONE] = "",
                                                        [MEMORY_CONSTANT] = "constant",
                                                        [MEMORY_LOCAL] = "local"};
 
+static const struct {
+    const char *key, *words;
+} courses[COURSES] = {[COURSE_NEARS] = {"nears", "its end was drawing nearer"},
+                      [COURSE_MISSES] = {"misses", "its counter misses the bound"},
+                      [COURSE_REPEATS] = {"repeats", "its state repeats"},
+                      [COURSE_WAITS] = {"waits", "it waits for memory that nothing has written"},
+                      [COURSE_MEETS] = {"meets", "it may be waiting for other work-groups"}};
+
 enum failure failure_of_defect(enum defect_kind kind)
 {
     static const enum failure failures[DEFECT_KINDS] = {
@@ -50,6 +58,7 @@ void defects_mend(struct defects *defects)
     TERMINATE(defects->trouble);
     for (struct defect *defect = defects->list; defect < defects->list + defects->count; defect++) {
         defect->kind %= DEFECT_KINDS;
+        defect->course %= COURSES;
         defect->memory.space %= MEMORY_SPACES;
         defect->at.line_count = (uint32_t)min_u64(defect->at.line_count, DEFECT_MAX_LINES);
         defect->other.line_count = (uint32_t)min_u64(defect->other.line_count, DEFECT_MAX_LINES);
@@ -126,6 +135,8 @@ static void add_headline(struct text *out, const struct defect *defect)
     if (defect->memory.space)
         add_memory(out, &defect->memory, defect->kind == DEFECT_ACCESS);
     text_printf(out, "%s%s", *remark ? ": " : "", remark);
+    if (defect->course)
+        text_printf(out, ", and %s", courses[defect->course].words);
 }
 
 static void add_place(struct text *out, const struct source_line *line)
@@ -223,8 +234,10 @@ static void add_json_defect(struct text *out, const struct defect *defect)
     add_json_side(out, &defect->at);
     if (*defect->operation)
         json_string(out, "operation", defect->operation);
-    if (defect->kind == DEFECT_LOOP)
+    if (defect->kind == DEFECT_LOOP) {
         json_bool(out, "endless", defect->is_endless);
+        json_string(out, "course", courses[defect->course].key);
+    }
     if (defect->kind == DEFECT_DIVISION)
         json_bool(out, "decisive", defect->is_decisive);
     if (memory->space) {

@@ -87,10 +87,16 @@ struct verdict {
     struct bad_access access;  /* of FAILURE_BAD_ACCESS */
     struct tolerance would_do; /* of FAILURE_ROUNDING: with this, the case passes */
     char types[VERDICT_NAME_BYTES]; /* the --type options that this needs too */
+    uint64_t groups_at_once;        /* the device cannot run more work-groups together; or 0 */
     uint64_t runs, varying_runs;
     uint64_t least_ns, median_ns, most_ns; /* on the device; 0 if it would not say */
     uint64_t wall_ns;
 };
+
+static inline bool verdict_is_hang(const struct verdict *verdict)
+{
+    return verdict->result == RESULT_FAIL && verdict->failure == FAILURE_TIMEOUT;
+}
 
 #define STAGE_RUNNING "running the kernel"
 

@@ -91,6 +91,17 @@ static void open_queue(struct opencl_session *session, struct opened_device *ope
     session->queue = opened->queue;
 }
 
+static uint64_t groups_at_once(cl_device_id device)
+{
+    const uint64_t most_in_a_unit = 128; /* of a GPU */
+    cl_device_type type = 0;
+    cl_uint units = 0;
+
+    cl.clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
+    cl.clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
+    return units * (type & CL_DEVICE_TYPE_CPU ? 1 : most_in_a_unit);
+}
+
 void session_open_device(struct opencl_session *session)
 {
     if (!known.opened) {
@@ -111,6 +122,7 @@ void session_open_device(struct opencl_session *session)
         session->is_other_platform ||
         (session->test->device && !same(session->test->device, chosen->name));
     session->verdict->is_other_device = session->is_other_device;
+    session->verdict->groups_at_once = groups_at_once(session->device);
     session->checks_bounds = same(CHECKING_PLATFORM, chosen->platform);
     cl.clGetDeviceInfo(session->device, CL_DEVICE_VERSION, sizeof version - 1, version, NULL);
     session->version =

@@ -203,6 +203,7 @@ static void run_on_oclgrind(const struct case_folder *folder, struct test_case *
     order.first = attempt->first;
     symptom_suspect(&order, &trial, scalar);
     run_groups(&trial, &order, options->budget_ns / (attempt->may_locate ? GUESSES_SHARE : 1));
+    group_order_free(&order);
     verdict_conclude(verdict, RESULT_PASS, "%s", "");
 }
 
@@ -323,8 +324,21 @@ static void run_in_order(const struct case_check *check, struct verdict *ending)
     attempt->may_locate = false;
     run_attempt(check, ending);
     if (defects_kinds(&first) & 1u << DEFECT_LOOP && !defects->count &&
-        defects->groups_run < defects->groups)
+        defects->groups_run < defects->groups) {
         *defects = first;
+        for (uint32_t i = 0; i < defects->count; i++)
+            defects->list[i].course = COURSE_UNKNOWN;
+    }
+}
+
+/* Work-groups can meet at a barrier of their own making only if the device runs them all at once.
+ */
+static void rule_out_meeting(struct defects *defects, uint64_t groups_at_once)
+{
+    for (uint32_t i = 0; i < defects->count; i++)
+        if (defects->list[i].course == COURSE_MEETS &&
+            (defects->groups == 1 || (groups_at_once && defects->groups > groups_at_once)))
+            defects->list[i].course = COURSE_WAITS;
 }
 
 static void run_attempts(const struct case_check *check)
@@ -363,6 +377,7 @@ static void run_attempts(const struct case_check *check)
     /* A wait is no obstacle once the defect has been found. */
     if (has_waited() && defects_suffice(defects))
         *defects->trouble = '\0';
+    rule_out_meeting(defects, check->verdict->groups_at_once);
     check->checked->defects = *defects;
     explain_ending(check, &ending);
     if (defects->count)

@@ -107,7 +107,7 @@ void oracle_open(struct oracle *oracle)
     const struct test_case *test = &oracle->folder->cases[oracle->index].test;
     const struct verdict *device = &oracle->original.device;
     bool has_defect = checked_cause(&oracle->original.checked) != NULL;
-    bool hangs = device->result == RESULT_FAIL && device->failure == FAILURE_TIMEOUT;
+    bool hangs = verdict_is_hang(device);
 
     current_oracle = oracle;
     oracle->options = without_changes(*oracle->given);
@@ -345,7 +345,7 @@ bool oracle_fails(struct oracle *oracle, enum rigour rigour)
     /* What the device showed too is what a reproducer can show. */
     if (wanted->result == RESULT_FAIL && !is_difference(wanted)
             ? !is_same_failure(wanted, &latest->device)
-            : latest->device.result == RESULT_FAIL && latest->device.failure == FAILURE_TIMEOUT)
+            : verdict_is_hang(&latest->device))
         return false;
     check_draft(oracle, &latest->overall, &latest->checked);
     return is_same_defect(defect, checked_cause(&latest->checked));

@@ -115,17 +115,12 @@ static bool choose_case(struct reduction *reduction, struct error *error)
     return is_found;
 }
 
-static bool is_hang(const struct oracle *oracle)
-{
-    return oracle->original.device.result == RESULT_FAIL &&
-           oracle->original.device.failure == FAILURE_TIMEOUT;
-}
-
 /* Runs the draft until it is known to fail always, sometimes or hardly ever. */
 static void count_failures(struct reduction *reduction, enum rigour rigour)
 {
     struct oracle *oracle = &reduction->oracle;
-    unsigned least = is_hang(oracle) ? 1 : STEADY_CHECKS, most = is_hang(oracle) ? 2 : FLAKY_TRIES;
+    bool hangs = verdict_is_hang(&oracle->original.device);
+    unsigned least = hangs ? 1 : STEADY_CHECKS, most = hangs ? 2 : FLAKY_TRIES;
 
     reduction->checks = reduction->failures = 0;
     do {
