@@ -211,7 +211,7 @@ static void say_losses(const struct program_run *run, const struct catalog *cata
 }
 
 /* Reads the trace that was just written. False if it cannot be read again, as a pipe cannot. */
-static bool say_answer(const struct program_run *run, const struct analysis *analysis)
+static bool say_answer(struct program_run *run, const struct analysis *analysis)
 {
     const struct invocation *invocation = run->invocation;
     struct printer printer = {.fd = STDERR_FILENO,
@@ -225,12 +225,16 @@ static bool say_answer(const struct program_run *run, const struct analysis *ana
 
     if (!trace)
         return false;
-    reader_init(&reader, trace, &invocation->settings);
-    reader_add(&reader, analysis);
-    reader_start(&reader, &printer);
-    reader_read(&reader);
-    reader_print(&reader, invocation->json);
-    reader_free(&reader);
+    if (analysis != &nan_analysis ||
+        !early_answer_print(&run->session.nan, trace, &run->file.catalog, &printer,
+                            invocation->json)) {
+        reader_init(&reader, trace, &invocation->settings);
+        reader_add(&reader, analysis);
+        reader_start(&reader, &printer);
+        reader_read(&reader);
+        reader_print(&reader, invocation->json);
+        reader_free(&reader);
+    }
     text_free(&printer.text);
     trace_close(trace);
     return true;

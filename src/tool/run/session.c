@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/session.h"
 
+#include "tool/analysis/nan/nan_watch.h"
 #include "tool/format/launch.h"
 #include "tracedat/history.h"
 #include "util/io.h"
@@ -21,6 +22,13 @@ static struct recording *recording_of(const struct live_session *session)
 static bool streams(const struct live_session *session)
 {
     return session->file && session->settings->on_full != ON_FULL_OVERWRITE;
+}
+
+/* Whether the verdict of --nan is wanted after the trace, and the trace is to have every event. */
+static bool follows_nans(const struct live_session *session)
+{
+    return session->settings->nan && !session->screen && streams(session) &&
+           !session->file->recording.cap.bytes && !settings_have_window(session->settings);
 }
 
 static void set_window(struct drain *drain, const struct settings *settings)
@@ -74,6 +82,10 @@ const struct formats *session_start(struct live_session *session)
         receiver->feeds[receiver->feed_count++] = &session->screen->feed;
     if (session->log)
         receiver->feeds[receiver->feed_count++] = &session->log->feed;
+    if (follows_nans(session)) {
+        receiver->feeds[receiver->feed_count++] = &session->nan.feed;
+        early_answer_start(&session->nan, &nan_analysis, settings, recording->drain);
+    }
     if (session->launch->scoreboard) {
         receiver->feeds[receiver->feed_count++] = &session->trigger_feed;
         receiver->tail = settings->triggers ? &session->watch.incidents.tail : NULL;
@@ -130,6 +142,8 @@ static bool receive(struct live_session *session)
             live_view_write(views[i], session->receiver.until);
     if (session->launch->scoreboard)
         watch(session);
+    if (session->nan.drain)
+        early_answer_keep_up(&session->nan, session->receiver.until);
     for (size_t i = 0; i < COUNT_OF(views); i++)
         if (views[i])
             worker_wait(views[i]->worker);
@@ -217,6 +231,7 @@ void session_follow(struct live_session *session)
 void session_free(struct live_session *session)
 {
     trigger_watch_free(&session->watch);
+    early_answer_free(&session->nan);
     feed_free(&session->trigger_feed);
     receiver_free(&session->receiver);
     if (session->receiver.drain && !session->receiver.recording)

@@ -5,6 +5,7 @@
 #include "tool/collect/receiver.h"
 #include "tool/collect/system/sources.h"
 #include "tool/recover/driver_traces.h"
+#include "tool/run/early_answer.h"
 #include "tool/run/launch.h"
 #include "tool/run/live_view.h"
 #include "tool/run/watch.h"
@@ -19,6 +20,7 @@ struct live_session {
     struct system_sources system;
 
     struct receiver receiver; /* unused if only a trace file is written */
+    struct early_answer nan;  /* is started only if `record --nan` can use it */
     struct feed trigger_feed;
     struct trigger_watch watch; /* is started only if a trigger is armed */
     uint64_t hung_at;           /* 0 unless the program has been told to end */
