@@ -52,6 +52,10 @@ void event_decode(const struct event *event, void *decoded)
             spans[known->offset] = event_bytes(event, field);
         } else if (LIKELY(field->size == known->size && known->size == sizeof(uint64_t))) {
             memcpy((char *)decoded + known->offset, payload + field->offset, sizeof(uint64_t));
+        } else if (field->size == known->size && known->size == sizeof(uint32_t)) {
+            memcpy((char *)decoded + known->offset, payload + field->offset, sizeof(uint32_t));
+        } else if (field->size == known->size && known->size == sizeof(uint16_t)) {
+            memcpy((char *)decoded + known->offset, payload + field->offset, sizeof(uint16_t));
         } else {
             store_number((char *)decoded + known->offset, known->size, event_number(event, field));
         }

@@ -126,6 +126,20 @@ static void leave_flight(struct joiner *joiner, struct operation *operation)
     operation->in_flight = false;
 }
 
+static void free_operation(struct joiner *joiner, struct operation *operation)
+{
+    for (struct part *part = operation->parts, *next; part; part = next) {
+        size_t size = event_copy_size(&part->event);
+
+        next = part->next;
+        joiner->bytes -= sizeof *part + part->event.size;
+        joiner->large_bytes -= size - part->event.size;
+        give_block(joiner, part, sizeof *part + size);
+    }
+    joiner->bytes -= sizeof *operation;
+    give_block(joiner, operation, sizeof *operation);
+}
+
 static void deliver(struct joiner *joiner, struct operation_list *list, struct operation *operation)
 {
     operation->doubtful |=
@@ -141,14 +155,7 @@ static void deliver(struct joiner *joiner, struct operation_list *list, struct o
     operation->contents = &joiner->contents;
     joiner->contents.is_built = false;
     joiner->deliver(joiner->context, operation);
-    for (struct part *part = operation->parts, *next; part; part = next) {
-        next = part->next;
-        joiner->bytes -= sizeof *part + part->event.size;
-        joiner->large_bytes -= event_copy_size(&part->event) - part->event.size;
-        give_block(joiner, part, sizeof *part + event_copy_size(&part->event));
-    }
-    joiner->bytes -= sizeof *operation;
-    give_block(joiner, operation, sizeof *operation);
+    free_operation(joiner, operation);
 }
 
 static void set_aside(struct joiner *joiner, struct operation *operation)
@@ -381,9 +388,28 @@ static struct operation *operation_to_cut(const struct joiner *joiner)
                : NULL;
 }
 
+/* Whether the event ends a call that has set an argument, and of which nothing else came. */
+static bool ends_plain_argument(const struct operation *call, const struct event *event)
+{
+    const struct format *format = event->format;
+
+    return format->role == FORMAT_CALL_EXIT && format->row->class == CLASS_ARGUMENT && call &&
+           call->in_call && call->entry && call->parts == call->last_part &&
+           call->entry->format->function_hash == format->function_hash &&
+           thread_key(call->entry) == thread_key(event) && !exit_status(format, event->payload);
+}
+
 void joiner_feed(struct joiner *joiner, const struct event *event)
 {
+    struct operation *newest = joiner->queue.last;
+
     joiner->events++;
+    if (joiner->drops_arguments && ends_plain_argument(newest, event)) {
+        leave_call(joiner, newest);
+        list_remove(&joiner->queue, newest);
+        free_operation(joiner, newest);
+        return;
+    }
     settle(joiner, add_event(joiner, event));
     deliver_ready(joiner, 0);
     for (struct operation *cut;

@@ -22,7 +22,7 @@ struct part {
 struct contents_index {
     struct contents_entry *entries;
     size_t count, capacity;
-    bool is_built;
+    bool is_built, has_digests;
 };
 
 struct operation {
@@ -58,7 +58,9 @@ struct joiner {
     void *context;
     size_t window; /* operations that may queue behind an unfinished one; then it is set aside */
     bool source_is_incomplete;
-    bool only_calls; /* an operation is finished when its call returns */
+    bool only_calls;      /* an operation is finished when its call returns */
+    bool drops_arguments; /* a call that only sets an argument need not be delivered, unless it
+                             fails */
 
     struct operation_list queue, aside;
     void *spare; /* a free list of blocks */

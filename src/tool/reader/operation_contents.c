@@ -35,6 +35,7 @@ static void build_index(const struct operation *operation)
     bool is_batch = is_of_batch(operation);
 
     index->count = 0;
+    index->has_digests = false;
     index->is_built = true;
     for (const struct part *part = operation->parts; part; part = part->next) {
         const struct event *event = &part->event;
@@ -52,6 +53,7 @@ static void build_index(const struct operation *operation)
             index->entries = xrealloc(index->entries, index->capacity * sizeof entry);
         }
         index->entries[index->count++] = entry;
+        index->has_digests |= event_is(event, &digest_schema);
     }
     if (index->count > 1)
         qsort(index->entries, index->count, sizeof *index->entries, compare_entries);
@@ -89,6 +91,8 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
 {
     size_t next = SIZE_MAX;
 
+    if (operation->contents->is_built && !operation->contents->has_digests)
+        return false;
     for (const struct contents_entry *entry;
          (entry = next_match(operation, launch, argument, &next));) {
         if (entry->when != when || !event_is(&entry->part->event, &digest_schema))

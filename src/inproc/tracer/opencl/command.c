@@ -468,7 +468,7 @@ void command_run(struct opencl_command *command)
         if (shared)
             REAL(route, clRetainEvent)(event);
         else if (keeps_event(command))
-            kept_events_add(route, event, command->id);
+            kept_events_add(route, event, command->id, false);
         watch_command(command, event);
     }
 
@@ -491,6 +491,10 @@ void command_run(struct opencl_command *command)
         watch_catch_up_with(watches_of(command), 0);
     if (before)
         REAL(route, clReleaseEvent)(before);
+    if (after && !*programs && keeps_event(command)) {
+        kept_events_add(route, event, command->id, false);
+        kept_events_add(route, after, command->id, true);
+    }
     if (shared)
         hand_over(command, event, after);
     command_end(command);

@@ -6,7 +6,7 @@
 #define KEPT_EVENTS 128
 
 static const struct route *kept_route; /* the first to add an event; other routes add none */
-static cl_event kept[KEPT_EVENTS];
+static cl_event kept[2 * KEPT_EVENTS]; /* those of commands, and those of the reads after them */
 
 /* In a child, one of the parent's threads may still hold the lock of an event. */
 static void forget_parents_events(void)
@@ -23,7 +23,7 @@ static void replace(size_t index, cl_event event)
         REAL(__atomic_load_n(&kept_route, __ATOMIC_RELAXED), clReleaseEvent)(old);
 }
 
-void kept_events_add(const struct route *route, cl_event event, uint64_t command)
+void kept_events_add(const struct route *route, cl_event event, uint64_t command, bool is_read)
 {
     /* Relaxed: it is set once, and replace() publishes it. */
     const struct route *first = __atomic_load_n(&kept_route, __ATOMIC_RELAXED);
@@ -34,13 +34,13 @@ void kept_events_add(const struct route *route, cl_event event, uint64_t command
     else if (first != route)
         return;
     REAL(route, clRetainEvent)(event);
-    replace(command % KEPT_EVENTS, event);
+    replace(command % KEPT_EVENTS + (is_read ? KEPT_EVENTS : 0), event);
 }
 
 void kept_events_release(void)
 {
     /* Relaxed: the program orders its commands before it releases their queue. */
-    for (size_t i = 0; i < KEPT_EVENTS; i++)
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (__atomic_load_n(&kept[i], __ATOMIC_RELAXED))
             replace(i, NULL);
 }

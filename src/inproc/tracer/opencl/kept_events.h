@@ -8,7 +8,7 @@
 #include "inproc/tracer/opencl/routes.h"
 
 /* Retains the event, which the program must not have, and releases that of an older command. */
-void kept_events_add(const struct route *route, cl_event event, uint64_t command);
+void kept_events_add(const struct route *route, cl_event event, uint64_t command, bool is_read);
 
 /* Call it before the program could notice that an event holds its queue and its context. */
 void kept_events_release(void);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tool/analysis/check/flaws.h"
+#include "tool/reader/lookup.h"
 #include "tool/reader/operation.h"
 
 /* The row of the operation's function; all zero if the call's entry is not in the trace. */
@@ -21,11 +22,19 @@ static inline bool call_is_async(const struct operation *operation)
     return call && format_has_flag(call->format, CALL_ASYNC);
 }
 
-/* A number in a call's entry or exit event. OBJECT_NONE if `event` is NULL or lacks the field. */
-int64_t call_number(const struct event *event, const char *field);
+/* A field of a call's entry or exit event. Empty if `event` is NULL or lacks the field. */
+static ALWAYS_INLINE struct span call_bytes(const struct event *event, const char *field)
+{
+    return event ? named_bytes(event, field) : (struct span){0};
+}
 
-/* The bytes of such a field; empty if it is missing. */
-struct span call_bytes(const struct event *event, const char *field);
+/* The number in such a field; OBJECT_NONE if it is missing. */
+static ALWAYS_INLINE int64_t call_number(const struct event *event, const char *field)
+{
+    struct span bytes = call_bytes(event, field);
+
+    return bytes.size ? load_signed(bytes.data, bytes.size) : OBJECT_NONE;
+}
 
 /* Describes the call for a finding, without the details of its command. */
 struct mention call_mention(const struct operation *operation);

@@ -254,7 +254,7 @@ static void count_references(struct tracker *tracker, const struct event *exit,
     struct tracked_object *object =
         kind && succeeded ? map_get(&tracker->objects, key_of(exit, kind, call->subject)) : NULL;
     const struct field *result = row->creates ? format_field(exit->format, "result") : NULL;
-    const struct field *event = format_field(exit->format, "event");
+    const struct field *event = named_field(exit->format, "event");
     struct span id = event && event->span >= 0 ? event_bytes(exit, event) : string_span(NULL);
 
     if (object) {

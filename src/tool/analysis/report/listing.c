@@ -101,6 +101,8 @@ static void start(void *state, struct reader *reader)
         (struct display){.asked = reader->filter.settings, .catalog = &reader->catalog};
     listing->own_rank = find_own_rank(reader->trace);
     listing->usual_rank = printer_rank(reader->printer);
+    /* No analysis that shares the live view's pass takes such calls either. */
+    reader->joiner.drops_arguments = !reader->trace && listing->options.brief;
     if (!reader->trace)
         return;
     /* Foreign events always show their times, so flyrec's events in the same trace do too. */
