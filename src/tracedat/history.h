@@ -8,6 +8,7 @@
 #define LEVEL_UNKNOWN (-2)
 
 /* Values of the metadata `stopped`, which means that the trace ends before the program did. */
+#define STOPPED_AT_DETACH "a signal to flyrec" /* which has left a program that runs on */
 #define STOPPED_AT_CAP "the size cap"
 #define STOPPED_AT_WINDOW "the end of --duration"
 

@@ -50,7 +50,7 @@ static bool start_recording(void)
 
     process_lock(&suspended);
 
-    bool recording = process_start(STARTED_BY_CHANNEL, 0);
+    bool recording = process_start(STARTED_BY_CHANNEL, 0) && process_is_recording();
 
     if (recording)
         process_hold_arena();

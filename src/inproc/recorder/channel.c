@@ -315,7 +315,8 @@ static int open_channel(const char *name, const struct flyrec_channel_options *o
 
     bool recording =
         process_start(STARTED_BY_CHANNEL, pages_for(options->sub_buffer_size) * PAGE_BYTES *
-                                              max_u64(options->sub_buffer_count, 2));
+                                              max_u64(options->sub_buffer_count, 2)) &&
+        process_is_recording();
     struct channel *known = find_channel(name), *channel = known;
 
     if (!known)

@@ -29,6 +29,14 @@ void definitions_begin(const struct process_event *event, bool is_stored)
         definitions_write(&process_schema, event);
 }
 
+void definitions_describe_visit(struct span settings)
+{
+    definitions.process.settings = settings;
+    /* A flight recorder still has older events, which the definitions must precede. */
+    if (!arena_keeps_history(&process_arena))
+        definitions.begun_at = clock_now();
+}
+
 void definitions_add_image(const struct program_event *event)
 {
     struct defined_image *image = definitions.images;
@@ -46,6 +54,14 @@ void definitions_add_image(const struct program_event *event)
         memcpy(image->bytes + event->sha256.size, event->path.data, event->path.size);
     image->next = definitions.images;
     definitions.images = image;
+}
+
+static bool is_time_to_restate(void)
+{
+    uint64_t kept = definitions.restated_pages;
+
+    return definitions.writer.sequence - definitions.needed_from >
+           kept + max_u64(kept / 2, rings_definition_pages(&process_arena));
 }
 
 bool definitions_write(struct event_type *type, const void *event)
@@ -69,10 +85,7 @@ bool definitions_write(struct event_type *type, const void *event)
     if (!definitions.needed_from)
         definitions.needed_from = first_page ? first_page : writer->sequence;
 
-    uint64_t kept = definitions.restated_pages;
-
-    return !is_drained && writer->sequence - definitions.needed_from >
-                              kept + max_u64(kept / 2, rings_definition_pages(&process_arena));
+    return !is_drained && is_time_to_restate();
 }
 
 void definitions_restate(void (*restate)(void))
@@ -85,6 +98,17 @@ void definitions_restate(void (*restate)(void))
     restate();
     definitions.needed_from = first_page;
     definitions.restated_pages = definitions.writer.sequence - first_page;
+}
+
+/* Overwritten definitions count as lost events, which would spoil a flight recorder's history. */
+void definitions_repeat(void (*restate)(void))
+{
+    uint64_t needed_from = definitions.needed_from;
+    bool keeps_older = needed_from && arena_keeps_history(&process_arena) && !is_time_to_restate();
+
+    definitions_restate(restate);
+    if (keeps_older)
+        definitions.needed_from = needed_from;
 }
 
 void definitions_forget_parent(void)

@@ -12,8 +12,13 @@
 
 #define WRITE_TIMEOUT_MS 100
 
-static bool is_remembered;
+static bool is_remembered, is_quiet;
 static struct stat at_load; /* all zero if it was closed */
+
+void notice_keep_quiet(void)
+{
+    is_quiet = true;
+}
 
 void notice_remember_stderr(void)
 {
@@ -44,7 +49,7 @@ static void write_line(const char *line, size_t length)
     sigset_t fatal, before, pending;
     ssize_t written;
 
-    if (!is_for_messages() || !has_room())
+    if (is_quiet || !is_for_messages() || !has_room())
         return;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);

@@ -12,6 +12,7 @@
 #include "shared/arena/folder.h"
 #include "shared/arena/identity.h"
 #include "shared/arena/liveness.h"
+#include "shared/arena/request.h"
 #include "shared/arena/retention.h"
 #include "shared/base/environment.h"
 #include "shared/base/signals.h"
@@ -40,9 +41,12 @@ struct settings process_settings;
 static enum {
     UNSTARTED,
     RECORDING,
+    SWITCHED_OFF, /* by FLYREC_RECORD=0; the tracer goes on to STANDBY */
+    STANDBY,
     OFF
 } state;
 static char *settings_text; /* stored with each process */
+static const char *visit_text;
 static const char *arena_at_load;
 static struct settings settings_at_load;
 static pid_t first_pid, first_session; /* of the process that began to record */
@@ -145,6 +149,9 @@ static bool create_arena(enum starter starter, uint64_t ring_bytes)
         retention_make_room(folder, settings->kept, 0);
         if (arena_create(&process_arena, folder, &plan, &error)) {
             identity_of_self(process_arena.header);
+#ifdef INSIDE_TRACER
+            request_offer(&process_arena);
+#endif
             return true;
         }
     }
@@ -170,12 +177,30 @@ static bool find_arena(enum starter starter, uint64_t ring_bytes)
     return true;
 }
 
-static bool begin_recording(enum starter starter, uint64_t ring_bytes)
+static bool is_switched_off(void)
 {
     const char *wanted = environment_value("FLYREC_RECORD");
 
-    if (wanted && strcmp(wanted, "0") == 0)
+    return wanted && strcmp(wanted, "0") == 0;
+}
+
+static bool begin_standby(void)
+{
+    if (!read_settings(false) || !threads_prepare() ||
+        !arena_create_standby(&process_arena,
+                              &(struct arena_plan){.ring_bytes = process_settings.ring_bytes,
+                                                   .on_full = ON_FULL_OVERWRITE,
+                                                   .bytes = process_settings.arena_bytes}))
         return false;
+    notice_keep_quiet();
+    request_offer(&process_arena);
+    lifecycle_watch_forks();
+    clock_start(process_settings.ordered_clock);
+    return true;
+}
+
+static bool begin_recording(enum starter starter, uint64_t ring_bytes)
+{
     if (!find_arena(starter, ring_bytes)) {
         notice("process %d is not recorded: %s", getpid(), error.message);
         return false;
@@ -201,7 +226,7 @@ static void register_process(enum starter starter)
         .rank = (uint32_t)place.rank,
         .job_size = (uint32_t)place.size,
         .command = {command, length > 0 ? (size_t)length : 0},
-        .settings = string_span(settings_text),
+        .settings = string_span(visit_text ? visit_text : settings_text),
     };
 
     if (fd >= 0)
@@ -213,27 +238,43 @@ static void register_process(enum starter starter)
     rings_give_back_stale(&process_arena, process.self);
     /* Pairs with the acquire in process_number(). */
     __atomic_store_n(&process.number, event.process, __ATOMIC_RELEASE);
-    definitions_begin(&event, event.process <= DEFINED_FORKS || starter == STARTED_BY_TRACER ||
-                                  process_arena.header->allocated);
+    definitions_begin(&event, state == STANDBY ? visit_text != NULL
+                                               : event.process <= DEFINED_FORKS ||
+                                                     starter == STARTED_BY_TRACER ||
+                                                     process_arena.header->allocated);
 }
 
 /* Whoever preloads the tracer wants the trace however the program ends. */
 static void keep_for_tracer(void)
 {
     if (arena_clear_flag(process_arena.header, ARENA_DISPOSABLE) && process_arena.path[0])
-        notice("recording in %s; for the trace, run: flyrec recover %d", process_arena.path,
-               getpid());
+        notice(
+            "recording in %s; to watch, run: flyrec -p %d; for the trace, run: flyrec recover %d",
+            process_arena.path, getpid(), getpid());
 }
 
 bool process_start(enum starter starter, uint64_t ring_bytes)
 {
     if (state == UNSTARTED)
-        state = begin_recording(starter, ring_bytes) ? RECORDING : OFF;
-    if (state == RECORDING && !process.number)
+        state = is_switched_off()                      ? SWITCHED_OFF
+                : begin_recording(starter, ring_bytes) ? RECORDING
+                                                       : OFF;
+    if (state == SWITCHED_OFF && starter == STARTED_BY_TRACER)
+        state = begin_standby() ? STANDBY : OFF;
+
+    bool has_arena = state == RECORDING || state == STANDBY;
+
+    if (has_arena && !process.number)
         register_process(starter);
     if (state == RECORDING && starter == STARTED_BY_TRACER)
         keep_for_tracer();
-    return state == RECORDING;
+    return has_arena;
+}
+
+void process_describe_visit(const char *settings)
+{
+    visit_text = settings;
+    definitions_describe_visit(string_span(settings ? settings : settings_text));
 }
 
 bool process_is_recording(void)

@@ -31,12 +31,19 @@ enum starter {
 
 /*
  * On the first call, joins the launcher's arena or creates one; after a fork, registers the child.
- * Returns whether the process is recording. `ring_bytes` is the size of the caller's rings.
+ * Returns whether the process has an arena. `ring_bytes` is the size of the caller's rings.
  */
 bool process_start(enum starter starter, uint64_t ring_bytes);
 
-/* Whether process_start() has succeeded, in this process or in one that it was forked from. */
+/*
+ * Whether process_start() has succeeded, in this process or in one that it was forked from, and
+ * not merely with the tracer's standby arena.
+ */
 bool process_is_recording(void);
+
+/* Sets the settings that the `process` event names: those of a visit, or with NULL its own again.
+ */
+void process_describe_visit(const char *settings);
 
 /* Zeroed, aligned to a cache line, and never freed. NULL without memory. */
 void *process_allocate(size_t size);

@@ -11,7 +11,8 @@
 #include <errno.h>
 
 static struct ring_group group = {.kind = RING_EVENTS};
-static bool is_off; /* set once, before any other call */
+static bool is_off, is_standby; /* set once, before any other call */
+static bool is_asleep;          /* events are ignored; relaxed, since it guards no data */
 
 const struct settings *recorder_start(void)
 {
@@ -26,8 +27,30 @@ const struct settings *recorder_start(void)
         group.batch_pages = (uint32_t)min_u64(BATCH_PAGES, group.page_limit / 2);
     }
     is_off = !recording;
+    is_standby = recording && !process_is_recording();
+    is_asleep = is_off || is_standby;
     process_unlock(&suspended);
     return recording ? &process_settings : NULL;
+}
+
+void recorder_set_visit(const char *settings)
+{
+    struct suspended suspended;
+
+    process_lock(&suspended);
+    process_describe_visit(settings);
+    __atomic_store_n(&is_asleep, is_standby && !settings, __ATOMIC_RELAXED);
+    process_unlock(&suspended);
+}
+
+void recorder_restate(void (*restate)(void))
+{
+    struct suspended suspended;
+
+    process_lock(&suspended);
+    process_start(STARTED_BY_TRACER, 0);
+    definitions_repeat(restate);
+    process_unlock(&suspended);
 }
 
 uint64_t recorder_next(enum arena_counter counter)
@@ -50,22 +73,23 @@ uint32_t recorder_capture_flags(void)
 
 bool recorder_overwrites(void)
 {
-    return process_number() && arena_on_full(&process_arena) == ON_FULL_OVERWRITE;
+    return is_off || is_standby ||
+           (process_number() && (!process_arena.header->allocated ||
+                                 arena_on_full(&process_arena) == ON_FULL_OVERWRITE));
 }
 
-bool recorder_window_is_open(void)
+bool recorder_window_is_open(const struct settings *settings)
 {
     uint64_t now = clock_now();
 
-    return settings_window_has(&process_settings,
-                               now - min_u64(now, process_arena.header->created));
+    return settings_window_has(settings, now - min_u64(now, process_arena.header->created));
 }
 
 void record_definition(struct event_type *type, const void *event, void (*restate)(void))
 {
     struct suspended suspended;
 
-    if (is_off)
+    if (__atomic_load_n(&is_asleep, __ATOMIC_RELAXED))
         return;
     process_lock(&suspended);
     process_start(STARTED_BY_TRACER, 0);
@@ -89,7 +113,7 @@ size_t recorder_room_for_definitions(void)
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
                    const struct span *spans)
 {
-    if (is_off)
+    if (__atomic_load_n(&is_asleep, __ATOMIC_RELAXED))
         return;
 
     int saved_errno = errno;

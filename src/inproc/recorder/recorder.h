@@ -11,10 +11,16 @@
 
 /*
  * Joins the launcher's arena, or keeps one of its own and says how to recover it. Call it once,
- * before anything else here. Returns the settings; or NULL if nothing is to be recorded, and then
- * events are ignored.
+ * before anything else here. Returns the settings; or NULL without an arena, and then events are
+ * ignored. With a standby arena they are ignored too, except during a visit.
  */
 const struct settings *recorder_start(void);
+
+/* A visit of `flyrec -p` begins with `settings`, which must stay valid; or with NULL it ends. */
+void recorder_set_visit(const char *settings);
+
+/* Records the process again, and calls `restate` as record_definition() does. */
+void recorder_restate(void (*restate)(void));
 
 /* A number that is unique in the run. */
 uint64_t recorder_next(enum arena_counter counter);
@@ -22,11 +28,11 @@ uint64_t recorder_next(enum arena_counter counter);
 /* The arena's flags ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES; 0 once the collector has gone. */
 uint32_t recorder_capture_flags(void);
 
-/* Whether old events are overwritten, as in a flight recorder. */
+/* Whether old events are overwritten, as in a flight recorder, unless a collector attaches. */
 bool recorder_overwrites(void);
 
 /* Whether the time is within --delay and --duration, which count from the making of the arena. */
-bool recorder_window_is_open(void);
+bool recorder_window_is_open(const struct settings *settings);
 
 /*
  * Records an event that later ones refer to. Now and then it calls `restate`, which must pass every

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/recorder/relay.h"
 
+#include "inproc/recorder/process.h"
 #include "inproc/recorder/recorder.h"
 #include "shared/base/signals.h"
 
@@ -24,9 +25,9 @@ struct relay {
 /* Needs the lock. */
 static bool forward(struct relay *relay, enum forwarding how)
 {
-    return device_buffer_forward(relay->buffer, &relay->from, &relay->progress,
-                                 relay->windowed && !recorder_window_is_open() ? FORWARD_NOTHING
-                                                                               : how);
+    return device_buffer_forward(
+        relay->buffer, &relay->from, &relay->progress,
+        relay->windowed && !recorder_window_is_open(&process_settings) ? FORWARD_NOTHING : how);
 }
 
 static void *run(void *argument)

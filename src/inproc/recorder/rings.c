@@ -304,7 +304,7 @@ bool rings_make_room(struct arena *arena, const struct ring_group *group,
     if (drained && backlog > group->batch_pages)
         call_collector(arena, ring);
     /* Pages that an attached collector has read are still needed if the program crashes later. */
-    bool grows_first = drained && !arena->header->allocated;
+    bool grows_first = drained && arena_keeps_history(arena);
 
     if ((!grows_first && ring_can_turn(writer)) || grow(arena, group, writer, process) ||
         ring_can_turn(writer))

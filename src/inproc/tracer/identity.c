@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static struct device_choice *choices; /* under the session lock; it grows only at the front */
+
 /* No API gives the firmware's version, but NVIDIA's driver has it in /proc, and AMD's in /sys. */
 static const char *find_firmware(const char *pci, char text[static 4 * IDENTITY_TEXT_MAX])
 {
@@ -38,16 +40,41 @@ static const char *find_firmware(const char *pci, char text[static 4 * IDENTITY_
     return NULL;
 }
 
-bool identity_record(struct device_event event)
+static void choose(struct device_choice *choice, struct device_event *event,
+                   const struct settings *settings)
+{
+    if (settings->text[SETTING_DEVICE] && !event->ordinal && choice->find_ordinal)
+        event->ordinal = choice->find_ordinal(choice);
+    choice->is_wanted = selection_has_device(
+        settings, &(struct device_identity){.index = (int)event->ordinal - 1,
+                                            .name = span_string(event->name),
+                                            .platform = span_string(event->platform),
+                                            .pci = span_string(event->pci)});
+    event->ignored = !choice->is_wanted;
+}
+
+void identity_record(struct device_event event, struct device_choice *choice)
 {
     char text[4 * IDENTITY_TEXT_MAX];
 
     event.firmware = string_span(find_firmware(span_string(event.pci), text));
-    event.ignored = !selection_has_device(
-        &session_settings, &(struct device_identity){.index = (int)event.ordinal - 1,
-                                                     .name = span_string(event.name),
-                                                     .platform = span_string(event.platform),
-                                                     .pci = span_string(event.pci)});
-    define_permanently(&device_schema, &event);
-    return !event.ignored;
+    choose(choice, &event, &session_settings);
+    choice->event = define_permanently(&device_schema, &event);
+    session_lock();
+    if (choice->event) {
+        choice->next = choices;
+        choices = choice;
+    }
+    session_unlock();
+}
+
+void identities_select(const struct settings *settings)
+{
+    session_lock();
+
+    struct device_choice *choice = choices;
+
+    session_unlock();
+    for (; choice; choice = choice->next)
+        choose(choice, choice->event, settings);
 }

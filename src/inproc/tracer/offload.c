@@ -2,11 +2,14 @@
 /* Records what other libraries report through <flyrec/command.h>. */
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/session.h"
+#include "inproc/tracer/visit.h"
 #include "shared/events/commands.h"
 #include "shared/settings/selection.h"
 
 static bool is_wanted(bool has_failed)
 {
+    visit_poll();
+
     struct call_selection selection = session_offloads;
 
     return (has_failed ? selection.failed : selection.succeeded) && session_window_is_open();
@@ -14,7 +17,9 @@ static bool is_wanted(bool has_failed)
 
 int flyrec_records_commands_(void)
 {
-    return session_is_recording() && (session_offloads.succeeded || session_offloads.failed);
+    /* The provider asks only once, so the answer must hold after a visit too. */
+    return session_is_recording() && !session_is_standby &&
+           (session_offloads.succeeded || session_offloads.failed);
 }
 
 void flyrec_record_post_(const struct flyrec_provider *provider, const void *context,

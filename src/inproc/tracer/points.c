@@ -5,6 +5,7 @@
 #include "inproc/tracer/objects/definitions.h"
 #include "inproc/tracer/objects/table.h"
 #include "inproc/tracer/session.h"
+#include "inproc/tracer/visit.h"
 #include "shared/settings/selection.h"
 
 #include <stdarg.h>
@@ -15,12 +16,14 @@ bool points_in_use;
 
 bool points_are_wanted(void)
 {
-    return session_is_recording() && !session_captures && device_kinds_wanted(&session_settings);
+    return (session_start() || visits_are_allowed()) && !session_captures &&
+           device_kinds_wanted(&session_own_settings);
 }
 
 bool points_are_wanted_of(const struct signature *signature, uint64_t number)
 {
-    return points_are_wanted() && session_window_is_open() &&
+    return session_is_recording() && points_are_wanted() &&
+           device_kinds_wanted(&session_settings) && session_window_is_open() &&
            (!signature || selection_has_launch(&session_settings, signature->name, number));
 }
 

@@ -26,11 +26,12 @@ static ALWAYS_INLINE bool probes_are_attached(void)
 
 extern unsigned probes_pending; /* commands that have a `struct probed` */
 
-/* Also true while commands from an earlier tool are pending, lest a later tool see them end. */
-static ALWAYS_INLINE bool probes_are_busy(void)
+/* Also nonzero while commands from an earlier tool are pending, lest a later tool see them end. */
+static ALWAYS_INLINE unsigned probes_are_busy(void)
 {
     /* Relaxed, like the updates in probes.c: only the count matters. */
-    return probes_are_attached() || UNLIKELY(__atomic_load_n(&probes_pending, __ATOMIC_RELAXED));
+    return flyrec_post_semaphore | flyrec_execute_semaphore | flyrec_poll_semaphore |
+           __atomic_load_n(&probes_pending, __ATOMIC_RELAXED);
 }
 
 struct probed {

@@ -9,13 +9,24 @@
 enum session_state {
     SESSION_UNSTARTED,
     SESSION_RECORDING,
-    SESSION_OFF,
+    SESSION_IDLE, /* objects are followed, for the probes and for a visit, but nothing is recorded
+                   */
 };
 
 extern enum session_state session_state;
 
-/* All zero unless the session is recording. */
-extern struct settings session_settings;
+/*
+ * The settings in force. A visit (visit.h) changes them, and what is derived from them below, while
+ * other threads are in their calls. So work that has begun must not depend on their staying the
+ * same.
+ */
+extern const struct settings *session_current_settings;
+/* The acquire pairs with the release in session_apply(). */
+#define session_settings (*__atomic_load_n(&session_current_settings, __ATOMIC_ACQUIRE))
+
+/* The settings in force between visits. */
+extern struct settings session_own_settings;
+
 extern struct call_selection session_offloads;
 
 extern bool session_records_blocks;
@@ -23,15 +34,23 @@ extern bool session_captures;   /* started by `flyrec capture` */
 extern bool session_inspects;   /* reads whole buffers: for capture, --hash or --nan */
 extern bool session_reads_back; /* queues reads of its own: to inspect, or for values */
 
+extern bool session_has_read_back; /* at any time, so that such reads may be pending */
+
+extern bool session_is_standby;  /* it records only during visits, and so misses calls */
+extern uint32_t session_changes; /* how often the settings have changed; under the session lock */
+
 /* NULL unless a launcher watches for triggers or for a hang. */
 extern struct scoreboard *session_scoreboard;
 
 bool session_start(void);
 
+/* Puts `settings`, which must stay valid, in force. */
+void session_apply(const struct settings *settings, bool records);
+
 /* Whether calls are recorded. If not, only the USDT probes may need them. */
 static ALWAYS_INLINE bool session_is_recording(void)
 {
-    /* Pairs with the release in start(). */
+    /* Pairs with the release in session_apply(). */
     return LIKELY(__atomic_load_n(&session_state, __ATOMIC_ACQUIRE) == SESSION_RECORDING) ||
            session_start();
 }

@@ -19,6 +19,8 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
+/* Above the numbers that a program counts on, and below those that enlarge the kernel's table. */
+#define STANDBY_DESCRIPTOR 48
 #define MIN_FORMAT_SLOTS 1024
 #define MAX_FORMAT_SLOTS (UINT16_MAX - FIRST_INTERNED_TYPE)
 #define BYTES_PER_FORMAT_SLOT 1024
@@ -62,6 +64,7 @@ static bool map(struct arena *arena, int fd, const struct arena_header *header, 
     arena->id = header->id;
     arena->bytes = bytes;
     arena->is_shared = sharing != MAP_PRIVATE;
+    arena->inode = 0;
     arena->lock = -1;
     arena->writer_lock = NULL;
     return true;
@@ -182,6 +185,48 @@ bool arena_create_anonymous(struct arena *arena, const struct arena_plan *plan)
     return true;
 }
 
+bool arena_create_standby(struct arena *arena, const struct arena_plan *plan)
+{
+    uint64_t bytes = wanted_bytes(plan);
+    struct error ignored;
+    struct stat status;
+    int fd = limit_size(&bytes, "", &ignored) ? memfd_create(ARENA_STANDBY_NAME, MFD_CLOEXEC) : -1;
+
+    if (fd < 0)
+        return false;
+
+    const struct arena_header *header = plan_header(plan, bytes);
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STANDBY_DESCRIPTOR);
+
+    close(fd);
+    if (moved < 0)
+        return false;
+    snprintf(arena->path, sizeof arena->path, "/proc/thread-self/fd/%d", moved);
+    /* Its pages are allocated as they are needed; see arena_populate(). */
+    if (fchmod(moved, 0600) != 0 || fstat(moved, &status) != 0 ||
+        ftruncate(moved, (off_t)arena_bytes(header)) != 0 ||
+        !map(arena, moved, header, MAP_SHARED, &ignored)) {
+        close(moved);
+        return false;
+    }
+    arena->inode = status.st_ino;
+    arena_register_writer(arena, moved);
+    *arena->header = *header;
+    arena->header->flags |= ARENA_STANDBY;
+    return true;
+}
+
+int arena_reopen(const struct arena *arena, int flags)
+{
+    struct stat status;
+
+    if (arena->inode && (stat(arena->path, &status) != 0 || status.st_ino != arena->inode)) {
+        errno = EBADF;
+        return -1;
+    }
+    return open(arena->path, flags | O_CLOEXEC);
+}
+
 bool arena_header_is_sound(const struct arena_header *header)
 {
     return header->magic == ARENA_MAGIC && header->version == ARENA_VERSION &&
@@ -243,7 +288,7 @@ bool arena_populate(const struct arena *arena, void *start, size_t bytes)
         return false;
 
     /* EINVAL comes before Linux 5.14, or where the processor's pages are larger than 4 KiB. */
-    int fd = open(arena->path, O_RDWR | O_CLOEXEC);
+    int fd = arena_reopen(arena, O_RDWR);
 
     if (fd < 0)
         return false;

@@ -14,7 +14,8 @@
 #define ARENA_MAGIC 0x414e455241594c46ull /* "FLYARENA" */
 #define ARENA_VERSION 2
 #define ARENA_SUFFIX ".arena"
-#define ARENA_VARIABLE "FLYREC_ARENA" /* how a launcher names its arena to the program */
+#define ARENA_STANDBY_NAME "flyrec-standby" /* of the memfd */
+#define ARENA_VARIABLE "FLYREC_ARENA"       /* how a launcher names its arena to the program */
 
 #define ARENA_DEFAULT_BYTES (16u << 20)
 #define ARENA_MIN_BYTES (128u << 10)
@@ -73,6 +74,7 @@ enum arena_flag {
     ARENA_CRITICAL = 1 << 11,       /* an event of level crit or worse, or an exit with a failure */
     ARENA_CRASHED = 1 << 12,        /* the launcher saw a signal end the program */
     ARENA_HAS_SCOREBOARD = 1 << 15, /* shared/arena/scoreboard.h */
+    ARENA_STANDBY = 1 << 16, /* of a program with FLYREC_RECORD=0; see arena_create_standby() */
 };
 
 /* The layout is a stored format: never reorder the members. */
@@ -156,9 +158,10 @@ struct arena {
     uint32_t channel_slots;
     uint64_t id;
     size_t bytes;
-    bool is_shared;      /* changes reach the file */
-    int lock;            /* the collector's descriptor, or -1 */
-    void *writer_lock;   /* the mapping that holds a writer's lock; see liveness.h */
+    uint64_t inode;    /* not 0 if `path` leads through a descriptor, which the program may close */
+    bool is_shared;    /* changes reach the file */
+    int lock;          /* the collector's descriptor, or -1 */
+    void *writer_lock; /* the mapping that holds a writer's lock; see liveness.h */
     char path[PATH_MAX]; /* empty if it has no file */
 };
 
@@ -183,6 +186,15 @@ bool arena_create(struct arena *arena, const char *directory, const struct arena
 /* An arena without a file, which only a core dump can show. Forked children share it. */
 bool arena_create_anonymous(struct arena *arena, const struct arena_plan *plan);
 
+/*
+ * An arena for a program that records only during a visit (request.h). It is a memfd, which the
+ * program keeps open for the collector to find in /proc, and which ends with the program.
+ */
+bool arena_create_standby(struct arena *arena, const struct arena_plan *plan);
+
+/* Opens the arena's file again, with O_CLOEXEC. Returns like open(). */
+int arena_reopen(const struct arena *arena, int flags);
+
 bool arena_open(struct arena *arena, const char *path, enum arena_access access,
                 struct error *error);
 void arena_close(struct arena *arena);
@@ -196,6 +208,14 @@ size_t arena_pool_offset(const struct arena_header *header);
 
 /* Allocates the pages of a part of the mapping, so that writing there cannot raise SIGBUS. */
 bool arena_populate(const struct arena *arena, void *start, size_t bytes);
+
+/* Whether the rings are a flight recorder's, whose pages are still wanted after they were read. */
+static inline bool arena_keeps_history(const struct arena *arena)
+{
+    /* Relaxed: this flag never changes. */
+    return !arena->header->allocated &&
+           !(__atomic_load_n(&arena->header->flags, __ATOMIC_RELAXED) & ARENA_STANDBY);
+}
 
 /* The policy may change at any time, as collectors attach and leave. */
 static inline enum on_full arena_on_full(const struct arena *arena)

@@ -89,7 +89,7 @@ static int allocate(struct device_buffer *buffer, const struct arena *arena, int
 bool device_buffer_create(struct device_buffer *buffer, const struct arena *arena, uint64_t bytes,
                           struct device_buffer_header header, struct error *error)
 {
-    int fd = open(arena->path, O_RDWR | O_CLOEXEC);
+    int fd = arena_reopen(arena, O_RDWR);
     int problem = fd < 0 ? errno : allocate(buffer, arena, fd, bytes);
 
     if (fd >= 0)

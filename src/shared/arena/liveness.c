@@ -54,7 +54,7 @@ void arena_register_writer(struct arena *arena, int fd)
     }
     if (own >= 0)
         close(own);
-    if (has_room_for_view(arena))
+    if (!arena->inode && has_room_for_view(arena))
         show_in_core_dumps(arena, fd);
 }
 
@@ -89,7 +89,7 @@ static bool has_living_ring_owner(const struct arena *arena)
 
 bool arena_has_writers(const struct arena *arena)
 {
-    int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
+    int fd = arena_reopen(arena, O_RDONLY);
 
     if (fd < 0)
         return has_living_ring_owner(arena);
@@ -102,7 +102,7 @@ bool arena_has_writers(const struct arena *arena)
 
 bool arena_has_collector(const struct arena *arena)
 {
-    int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
+    int fd = arena_reopen(arena, O_RDONLY);
     int problem = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0 ? errno : 0;
 
     if (fd >= 0)

@@ -21,6 +21,13 @@ static bool collector_is_attached(const struct arena *arena)
     return __atomic_load_n(&arena->header->attached_tid, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
 }
 
+uint32_t overrides_generation(const struct arena *arena)
+{
+    uint32_t generation = read_attach_state(arena) >> SAVED_ON_FULL_BITS;
+
+    return collector_is_attached(arena) ? generation : 0;
+}
+
 static uint32_t current_generation(const struct arena *arena)
 {
     return read_attach_state(arena) >> SAVED_ON_FULL_BITS << OVERRIDE_GENERATION_SHIFT;
@@ -89,8 +96,8 @@ bool override_expire_on_full(struct arena *arena)
     uint32_t overridden = __atomic_exchange_n(&arena->header->on_full, own, __ATOMIC_RELAXED);
 
     /* With nothing marked as consumed, each ring grows again before it overwrites. */
-    for (uint32_t i = 0, count = arena_rings_used(arena); own == ON_FULL_OVERWRITE && i < count;
-         i++)
+    for (uint32_t i = 0, count = arena_rings_used(arena);
+         own == ON_FULL_OVERWRITE && arena_keeps_history(arena) && i < count; i++)
         __atomic_store_n(&arena->rings[i].consumed, 0, __ATOMIC_RELAXED);
     __atomic_compare_exchange_n(&arena->header->attach_state, &attach_state,
                                 attach_state & ~SAVED_ON_FULL_MASK, false, __ATOMIC_RELAXED,

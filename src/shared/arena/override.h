@@ -18,6 +18,9 @@
 void overrides_begin(struct arena *arena);
 void overrides_end(struct arena *arena);
 
+/* A number that each attached collector has to itself; 0 if none lives. It makes no system call. */
+uint32_t overrides_generation(const struct arena *arena);
+
 /* Overrides the level, and thaws the channel until the override ends. */
 void override_set_level(struct arena *arena, struct arena_channel *channel, int level);
 

@@ -158,6 +158,7 @@ static bool *switch_of(struct settings *settings, enum setting setting)
         [SETTING_HASH] = &settings->hash,
         [SETTING_NAN] = &settings->nan,
         [SETTING_STACKS] = &settings->stacks,
+        [SETTING_ATTACHED] = &settings->attached,
     };
 
     return switches[setting];
@@ -292,6 +293,7 @@ static const struct {
     [SETTING_ON] = {.variable = "FLYREC_ON"},
     [SETTING_OWN] = {.variable = "FLYREC_OWN", .check_list = check_paths},
     [SETTING_TENSORS] = {.variable = "FLYREC_TENSORS"},
+    [SETTING_ATTACHED] = {.variable = "attached"},
 };
 
 const char *setting_variable(enum setting setting)
@@ -302,6 +304,22 @@ const char *setting_variable(enum setting setting)
 bool setting_is_list(enum setting setting)
 {
     return table[setting].check_list || setting == SETTING_ON;
+}
+
+bool setting_is_fixed_at_start(enum setting setting)
+{
+    static const bool is_fixed[SETTING_COUNT] = {
+        [SETTING_TYPE] = true,         [SETTING_UNROLL_GRAPHS] = true,
+        [SETTING_CLOCK] = true,        [SETTING_BUFFER_SIZE] = true,
+        [SETTING_ARENA_SIZE] = true,   [SETTING_KEEP] = true,
+        [SETTING_KEEP_SIZE] = true,    [SETTING_AT_EXIT] = true,
+        [SETTING_DEVICE_TIMES] = true, [SETTING_NVTX] = true,
+        [SETTING_SUB_MODE] = true,     [SETTING_DEVICE_BUFFER] = true,
+        [SETTING_HANG] = true,         [SETTING_ON] = true,
+        [SETTING_TENSORS] = true,
+    };
+
+    return is_fixed[setting];
 }
 
 void settings_init(struct settings *settings)
@@ -345,7 +363,8 @@ bool settings_from_environment(struct settings *settings, struct error *error)
     bool sound = true;
 
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        const char *text = environment_value(table[setting].variable);
+        const char *text =
+            setting == SETTING_ATTACHED ? NULL : environment_value(table[setting].variable);
         struct error cause;
 
         if (text && !settings->text[setting] && !settings_set(settings, setting, text, &cause))

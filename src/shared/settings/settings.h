@@ -53,6 +53,7 @@ enum setting {
     SETTING_ON,
     SETTING_OWN,
     SETTING_TENSORS,
+    SETTING_ATTACHED, /* set by `flyrec -p` alone, and never from the environment */
     SETTING_COUNT,
 };
 
@@ -70,6 +71,7 @@ struct settings {
     bool show_const;
     bool sync;
     bool unroll_graphs;
+    bool attached; /* the trace begins in the middle of the run */
     bool hash, nan;
     uint64_t nan_above; /* the bits of a positive double; 0 if not given */
     bool stacks;
@@ -125,6 +127,9 @@ const char *setting_variable(enum setting setting);
 
 /* Whether the setting is a comma-separated list, to which a repeated option adds. */
 bool setting_is_list(enum setting setting);
+
+/* Whether the setting takes effect as a program starts, so that `flyrec -p` cannot change it. */
+bool setting_is_fixed_at_start(enum setting setting);
 
 void settings_init(struct settings *settings);
 

@@ -52,6 +52,8 @@ static void print_bounds(struct printer *printer, const struct metadata *metadat
     if (metadata_has(metadata, META_REDACTED))
         text_add(out,
                  "--- redacted: values, pointers and text are gone, and show as 0 or NULL ---\n");
+    if (metadata_has(metadata, META_ATTACHED))
+        text_add(out, "--- the recording began while the program ran ---\n");
     if (evicted)
         text_printf(out, "--- %" PRIu64 " older event%s evicted, for the size cap ---\n", evicted,
                     evicted == 1 ? " was" : "s were");

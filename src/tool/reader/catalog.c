@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/catalog.h"
 
+#include "shared/settings/selection.h"
 #include "tool/reader/names.h"
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
@@ -90,6 +91,25 @@ static void add_file_settings(struct catalog *catalog, uint32_t instance, const 
     map_set(&catalog->settings_by_instance, instance, file);
 }
 
+/* Returns whether the event only announces a visit of -p to a process that is known already. */
+static bool note_visit(struct catalog *catalog, const struct process_event *process)
+{
+    char *text = xstrdup(span_string(process->settings));
+    struct process_event known;
+    struct settings settings;
+    bool is_known = false;
+
+    settings_init(&settings);
+    settings_from_text(&settings, text);
+    for (size_t i = 0; settings.attached && !is_known &&
+                       catalog_decode_next(catalog, &process_schema, &i, &known);)
+        is_known = known.process == process->process;
+    catalog->was_narrowed |=
+        is_known && (selection_leaves_calls_out(&settings) || settings_have_window(&settings));
+    free(text);
+    return is_known;
+}
+
 static void add_process(struct catalog *catalog, const struct event *event)
 {
     struct process_event process;
@@ -98,7 +118,8 @@ static void add_process(struct catalog *catalog, const struct event *event)
     if (*event_instance_name(event) && !catalog_settings_of(catalog, event))
         add_file_settings(catalog, event->instance->index, span_string(process.settings));
     /* A process repeats its definitions before a ring overwrites them, so count it once. */
-    if (keep_definition(catalog, event) && catalog->processes++ == 0) {
+    if (!note_visit(catalog, &process) && keep_definition(catalog, event) &&
+        catalog->processes++ == 0) {
         catalog->recorded_text = xstrdup(span_string(process.settings));
         settings_from_text(&catalog->recorded, catalog->recorded_text);
     }

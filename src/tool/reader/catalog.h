@@ -40,8 +40,9 @@ struct catalog {
     uint64_t device_points, device_lost; /* `lost` includes `device_lost` */
     uint64_t system_events, system_lost; /* the parts that are event_is_from_system() */
     uint64_t first_time, last_time;
-    bool has_image;               /* a freestanding device's image was run */
-    bool called[API_COUNT];       /* whether the trace has a call of that API */
+    bool was_narrowed;      /* a visit of -p has kept calls out of a flight recorder for a time */
+    bool has_image;         /* a freestanding device's image was run */
+    bool called[API_COUNT]; /* whether the trace has a call of that API */
     const struct api *device_api; /* of the first device that is not of DEFAULT_API; or else that */
     const struct api *no_platform, *not_started; /* an API that failed in that way, or NULL */
     int64_t start_status;                        /* why `not_started` did not start */

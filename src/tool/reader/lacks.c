@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/lacks.h"
 
+#include "tracedat/history.h"
+
 #include "shared/api/api.h"
 #include "shared/settings/selection.h"
 
@@ -8,15 +10,20 @@ unsigned what_is_lacking(const struct catalog *catalog, const struct trace *trac
 {
     const struct metadata none = {{0}}, *metadata = trace ? &trace->metadata : &none;
     const struct settings *recorded = &catalog->recorded;
+    const char *stopped = metadata_text(metadata, META_STOPPED);
     unsigned lacks = 0;
 
     if (trace && trace->problem.message[0])
         lacks |= LACKS_DAMAGED_PART;
     if (catalog_host_lost(catalog) || (catalog->lost && trace && !trace->has_recording))
         lacks |= LACKS_LOST_EVENTS;
-    if (settings_have_window(recorded))
+    if (settings_have_window(recorded) || catalog->was_narrowed)
         lacks |= LACKS_OUTSIDE_WINDOW;
-    if (metadata_has(metadata, META_STOPPED))
+    if (recorded->attached)
+        lacks |= LACKS_OUTSIDE_WINDOW | LACKS_START | LACKS_LIFETIMES;
+    if (stopped && strcmp(stopped, STOPPED_AT_DETACH) == 0)
+        lacks |= LACKS_LIFETIMES;
+    if (stopped)
         lacks |= LACKS_END;
     if (recorded->delay_ns || ((lacks & LACKS_HISTORY) && (recorded->on_full == ON_FULL_OVERWRITE ||
                                                            metadata_has(metadata, META_EVICTED))))

@@ -5,7 +5,6 @@
 #include "shared/arena/liveness.h"
 #include "shared/arena/override.h"
 #include "shared/arena/retention.h"
-#include "tool/collect/lookup.h"
 #include "tool/run/launch.h"
 
 #include <fcntl.h>
@@ -30,27 +29,33 @@ static bool take_lock(struct arena *arena)
     return false;
 }
 
-bool attachment_prepare(struct attachment *attachment, pid_t pid, struct error *error)
+static bool open_arena(struct attachment *attachment, struct error *error)
 {
     struct arena *arena = &attachment->arena;
-    char path[PATH_MAX];
+    pid_t pid = attachment->target.pid;
 
+    if (!arena_open(arena, attachment->target.arena, ARENA_SHARED, error))
+        return attachment->target.standby >= 0 && target_refuse_version(&attachment->target, error);
+    if (take_lock(arena))
+        return true;
+    error_set(error, "process %d is being recorded already, by another flyrec%s", pid,
+              attachment->target.standby < 0 ? "; flyrec snapshot can copy that" : "");
+    arena_close(arena);
+    return false;
+}
+
+bool attachment_prepare(struct attachment *attachment, pid_t pid, uint64_t patience_ns,
+                        bool is_quiet, struct error *error)
+{
     *attachment = (struct attachment){0};
-    if (!lookup_process(pid, path, error) || !arena_open(arena, path, ARENA_SHARED, error))
+    if (!target_find(&attachment->target, pid, patience_ns, is_quiet, error))
         return false;
-
-    bool ready =
-        (arena_has_writers(arena) ||
-         fail(error, "process %d is not running; for its last events, run: flyrec recover %d", pid,
-              pid)) &&
-        (take_lock(arena) ||
-         fail(error, "process %d is being recorded already; flyrec snapshot can copy that", pid));
-
-    if (!ready)
-        arena_close(arena);
-    else
-        overrides_begin(arena);
-    return ready;
+    if (!open_arena(attachment, error)) {
+        target_close(&attachment->target);
+        return false;
+    }
+    overrides_begin(&attachment->arena);
+    return true;
 }
 
 static void on_signal(int signal)
@@ -80,7 +85,9 @@ void attachment_begin(struct attachment *attachment, enum on_full on_full, uint6
     signal(SIGXFSZ, SIG_IGN);
     attachment->on_full = on_full;
     attachment->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
-    snprintf(attachment->arena.header->spool, sizeof attachment->arena.header->spool, "%s", spool);
+    if (spool)
+        snprintf(attachment->arena.header->spool, sizeof attachment->arena.header->spool, "%s",
+                 spool);
     set_policy(&attachment->arena, on_full);
 }
 
@@ -89,8 +96,10 @@ bool attachment_wait(struct attachment *attachment, uint64_t timeout_ns)
     uint32_t *doorbell = &attachment->arena.header->doorbell;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-    if (now >= attachment->deadline || asked_to_stop)
+    if (now >= attachment->deadline || asked_to_stop) {
+        attachment->is_interrupted = arena_has_writers(&attachment->arena);
         return false;
+    }
     if (now >= attachment->next_check) {
         if (!arena_has_writers(&attachment->arena))
             return false;
@@ -114,4 +123,5 @@ void attachment_end(struct attachment *attachment)
         retention_remove_if_finished(arena);
     }
     arena_close(arena);
+    target_close(&attachment->target);
 }

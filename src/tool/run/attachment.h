@@ -2,12 +2,12 @@
 /* Attaches as the collector to the arena of a running program that flyrec did not start. */
 #pragma once
 
-#include "shared/arena/arena.h"
-
-#include <sys/types.h>
+#include "tool/run/target.h"
 
 struct attachment {
+    struct target target;
     struct arena arena;
+    bool is_interrupted; /* attachment_wait() has ended while the program runs on */
     enum on_full on_full;
     uint64_t deadline; /* on CLOCK_MONOTONIC */
     uint64_t next_check;
@@ -17,12 +17,14 @@ struct attachment {
 
 /*
  * Becomes the arena's only collector. The program notices nothing until attachment_begin(). Changes
- * made then are undone even if this process is killed.
+ * made then are undone even if this process is killed. The rest is as for target_find().
  */
-bool attachment_prepare(struct attachment *attachment, pid_t pid, struct error *error);
+bool attachment_prepare(struct attachment *attachment, pid_t pid, uint64_t patience_ns,
+                        bool is_quiet, struct error *error);
 
 /*
- * `duration_ns` is 0 for no limit. `spool` is noted in the arena, in case this process is killed.
+ * `duration_ns` is 0 for no limit. `spool` is noted in the arena, in case this process is killed;
+ * it may be NULL.
  */
 void attachment_begin(struct attachment *attachment, enum on_full on_full, uint64_t duration_ns,
                       const char *spool);

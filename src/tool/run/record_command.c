@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "shared/base/list.h"
 #include "tool/analysis/job_traces.h"
 #include "tool/collect/lookup.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/host/launcher.h"
 #include "tool/recover/driver_traces.h"
 #include "tool/recover/kernel_recovery.h"
-#include "tool/run/attachment.h"
 #include "tool/run/run.h"
-#include "tool/run/tuning.h"
+#include "tool/run/visit.h"
+#include "tracedat/history.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -19,33 +18,9 @@
 
 // clang-format off
 static const struct option_row record_rows[] = {
-    {"pid", 'p', "PID", OPTION_SOLE_OPERAND, .help = "record a running program that has an arena"},
+    {"pid", 'p', "PID", OPTION_SOLE_OPERAND, .help = "record a program that is running already"},
     {0}};
 // clang-format on
-
-static bool check_attach_options(const struct run_options *options, struct error *error)
-{
-    const struct invocation *invocation = &options->invocation;
-
-    if (!lookup_pid(invocation->operands[0]))
-        return fail(error, "--pid: '%s' is not a process id", invocation->operands[0]);
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (invocation->settings.text[setting] && setting != SETTING_LEVEL &&
-            setting != SETTING_ON_FULL && setting != SETTING_DURATION)
-            return fail(
-                error,
-                "with --pid, only --level and --on-full reach the program; start it with %s "
-                "for this option",
-                setting_variable(setting));
-    if (options->config_file || options->log_file || options->elf_file)
-        return fail(error,
-                    "--config-file, --log-file and --elf-file need a program to run, not --pid");
-    if (options->system.sched || options->system.events)
-        return fail(error, "--sched and --system-events need a program to run, not --pid");
-    /* With libflyrec 0.1.0 in the program, a ring would drop for ever if flyrec were killed. */
-    return invocation->settings.on_full != ON_FULL_DROP ||
-           fail(error, "with --pid, --on-full is wait or overwrite");
-}
 
 /* Resumes a killed collector's spool, whose events are no longer in the rings. */
 static void take_over_spool(struct recording *recording, const struct arena *arena, char **earlier)
@@ -70,6 +45,9 @@ static bool follow(struct attachment *attachment, struct tuning *tuning, struct 
         recording_collect(recording, !writers_wake_us);
     tuning_undo(tuning);
     drain_end(recording->drain, clock_ns(TRACE_CLOCK));
+    /* The analyses of calls must know that the program ran on. */
+    if (attachment->is_interrupted && attachment->target.has_tracer)
+        metadata_add(&file->metadata, META_STOPPED, STOPPED_AT_DETACH);
     metadata_add_number(&file->metadata, META_END_NS, clock_ns(TRACE_CLOCK));
     metadata_add_number(&file->metadata, META_END_REALTIME_NS, clock_ns(CLOCK_REALTIME));
     if (!trace_file_finish(file))
@@ -122,40 +100,33 @@ static int record(const struct run_options *options, struct attachment *attachme
     return written ? 0 : EXIT_FLYREC_FAILED;
 }
 
-static bool check_levels(const struct tuning *tuning, const struct driver_traces *drivers,
-                         const char *rules, struct error *error)
+static int record_with_history(const struct run_options *options, struct visit *visit)
 {
-    for (struct list list = {.rest = rules}; list_next(&list, ",");)
-        if (!driver_traces_match_rule(drivers, list.item) &&
-            !tuning_check(tuning, list.item, error))
-            return false;
-    return true;
+    struct driver_traces drivers = {0};
+    struct error error;
+    int status = driver_traces_open(&drivers, options->kernel_trace, &error) &&
+                         visit_check_levels(visit, &drivers, &error)
+                     ? record(options, &visit->attachment, &visit->tuning, &drivers)
+                     : bad_input("%s", error.message);
+
+    driver_traces_close(&drivers);
+    return status;
 }
 
 static int record_running_program(const struct run_options *options)
 {
-    pid_t pid = lookup_pid(options->invocation.operands[0]);
-    int status = EXIT_BAD_INPUT;
-    struct driver_traces drivers = {0};
-    struct tuning tuning;
-    struct attachment attachment;
+    const char *name = options->invocation.output;
+    struct visit visit;
     struct error error;
 
-    if (!check_attach_options(options, &error) ||
-        !driver_traces_open(&drivers, options->kernel_trace, &error) ||
-        !attachment_prepare(&attachment, pid, &error)) {
-        say("%s", error.message);
-        driver_traces_close(&drivers);
-        return status;
-    }
-    tuning_start(&tuning, &attachment.arena, pid);
-    if (check_levels(&tuning, &drivers, options->invocation.settings.text[SETTING_LEVEL], &error))
-        status = record(options, &attachment, &tuning, &drivers);
-    else
-        say("--level: %s", error.message);
-    driver_traces_close(&drivers);
-    tuning_free(&tuning);
-    attachment_end(&attachment);
+    if (!visit_prepare(&visit, options, &error))
+        return bad_input("%s", error.message);
+
+    int status = visit_needs_no_request(&visit, options)
+                     ? record_with_history(options, &visit)
+                     : run_visit(options, &visit, false, name ? name : DEFAULT_TRACE);
+
+    visit_end(&visit);
     return status;
 }
 
@@ -198,8 +169,8 @@ const struct command record_command = {
         "Stores every call, device times and the arguments of launches; the contents of buffers\n"
         "only with --values. The file, flyrec.dat unless -o names another, is a trace.dat that\n"
         "trace-cmd and KernelShark open too. An older one becomes FILE.old.\n"
-        "With --pid, it takes what the rings of a running program hold and what follows, until\n"
-        "the program ends or Ctrl-C; levels given with --level hold for that long.",
+        "With --pid, it records a running program that has flyrec's library, until that ends or\n"
+        "Ctrl-C; the options hold for that long. If none selects, what its rings hold comes too.",
     .examples =
         "  flyrec record ./app && flyrec stat\n"
         "  flyrec record --values=16 -o bad.dat ./app\n"

@@ -92,8 +92,9 @@ static int start_trace(struct program_run *run)
     run->session.file = &run->file;
     recording->cap =
         (struct cap){.bytes = run->config.trace_cap, .evicts = run->config.policy == POLICY_EVICT};
-    snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
-             recording->spool.path);
+    if (!run->session.visit)
+        snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
+                 recording->spool.path);
     driver_traces_join(&run->drivers, recording->drain);
     return 0;
 }
@@ -145,6 +146,14 @@ static int prepare_launch(struct program_run *run)
         return bad_input(
             "standard error goes to %s too, and would spoil the trace; send it elsewhere",
             output_title(trace_name));
+
+    if (run->session.visit) {
+        const struct attachment *attachment = &run->session.visit->attachment;
+
+        run->launch = (struct launch){.arena = attachment->arena, .pid = attachment->target.pid};
+        file_uses_read(run->invocation->files, attachment->arena.path, "an input");
+        return 0;
+    }
 
     int kept = trace_name && path_shares_stream(trace_name, STDOUT_FILENO)
                    ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
@@ -248,7 +257,10 @@ static bool conclude(struct program_run *run, const struct catalog *catalog,
     const struct live_session *session = &run->session;
     struct error error;
 
-    if (run->launch.pid && !run->launch.obstacle && (catalog->events || !session->stopped))
+    if (session->visit && !catalog->events && !visit_was_answered(session->visit))
+        return true;
+    if (run->launch.pid && !session->visit && !run->launch.obstacle &&
+        (catalog->events || !session->stopped))
         diagnose_emptiness(catalog, run->launch.argv[0]);
     if (run->launch.pid && diagnose_capture(catalog, metadata))
         diagnose_selection(catalog, run->settings, catalog->launches + catalog->operators);
@@ -310,9 +322,12 @@ static bool finish(struct program_run *run)
         views[i]->has_hung = session->hung_at != 0;
         written &= live_view_finish(views[i]);
     }
-    run_metadata_add(metadata, &run->launch,
-                     options->config_file || options->max_size ? &run->config : NULL,
-                     options->config_file);
+    if (session->visit)
+        visit_add_metadata(session->visit, metadata);
+    else
+        run_metadata_add(metadata, &run->launch,
+                         options->config_file || options->max_size ? &run->config : NULL,
+                         options->config_file);
     if (session->stopped)
         metadata_add(metadata, META_STOPPED, "%s", session->stopped);
     if (catalog_of(run)->has_image && drain_has_open_launch(session_drain(session)))
@@ -333,7 +348,15 @@ static bool finish(struct program_run *run)
 
 static bool trace_until_the_end(struct program_run *run)
 {
+    struct visit *visit = run->session.visit;
+
     start_views(run);
+    if (visit)
+        visit_begin(visit);
+    if (visit && !invocation_is_quiet(run->invocation))
+        say("%s %s %s %s; Ctrl-C stops", run->shows_screen ? "watching" : "recording", visit->name,
+            run->settings->duration_ns ? "for" : "until",
+            run->settings->duration_ns ? run->settings->text[SETTING_DURATION] : "it ends");
     if (!run->launch.pid && !run->settings->duration_ns && !invocation_is_quiet(run->invocation))
         say("%s %s; Ctrl-C stops", run->shows_screen ? "watching" : "recording",
             run->options->kernel_trace);
@@ -344,7 +367,8 @@ static bool trace_until_the_end(struct program_run *run)
 
     if (run->session.stopped && !invocation_is_quiet(run->invocation) && run->launch.pid &&
         !run->launch.ended)
-        say("stopped at %s; %s runs on%s", run->session.stopped, run->launch.argv[0],
+        say("stopped at %s; %s runs on%s", run->session.stopped,
+            visit ? visit->name : run->launch.argv[0],
             run->launch.scoreboard ? ", and no trigger watches it any more" : "");
     if (run->shows_screen)
         live_view_free(&run->screen);
@@ -361,7 +385,8 @@ static int launch_and_trace(struct program_run *run)
     if (status)
         return status;
     /* An explicit --on-full wait asks for every event, even if the collector stalls. */
-    if (run->settings->text[SETTING_ON_FULL] && run->settings->on_full == ON_FULL_WAIT)
+    if (!run->session.visit && run->settings->text[SETTING_ON_FULL] &&
+        run->settings->on_full == ON_FULL_WAIT)
         run->launch.arena.header->flags |= ARENA_ALWAYS_WAITS;
     status = open_outputs(run);
     if (!status && !system_sources_start(&run->session.system, &run->file.recording, run->settings,
@@ -372,7 +397,7 @@ static int launch_and_trace(struct program_run *run)
     if (!status) {
         start_workers(run);
         driver_traces_set_levels(&run->drivers, run->settings->text[SETTING_LEVEL]);
-        status = launch_go(&run->launch);
+        status = run->session.visit ? 0 : launch_go(&run->launch);
     }
 
     bool done = !status && trace_until_the_end(run);
@@ -388,6 +413,8 @@ static int launch_and_trace(struct program_run *run)
         trace_file_close(&run->file, run->keeps_arena);
     else
         metadata_free(&run->file.metadata);
+    if (run->session.visit)
+        return status || done ? status : EXIT_FLYREC_FAILED;
     if (status) {
         launch_cancel(&run->launch);
         return status;
@@ -426,21 +453,17 @@ static int check_without_program(const struct run_options *options)
     return 0;
 }
 
-int run_program(const struct run_options *options, bool shows_screen, const char *trace_name)
+int run_visit(const struct run_options *options, struct visit *visit, bool shows_screen,
+              const char *trace_name)
 {
-    int status = options->invocation.operand_count
-                     ? exec_unless_rank_selected(options->ranks, options->invocation.operands)
-                     : check_without_program(options);
-
-    if (status)
-        return status;
-
     struct program_run *run = xzalloc(sizeof *run);
     struct error error;
+    int status;
 
     run->options = options;
     run->invocation = &options->invocation;
-    run->settings = run->session.settings = &run->invocation->settings;
+    run->settings = run->session.settings = visit ? &visit->settings : &run->invocation->settings;
+    run->session.visit = visit;
     run->session.launch = &run->launch;
     run->session.drivers = &run->drivers;
     run->shows_screen = shows_screen;
@@ -454,6 +477,8 @@ int run_program(const struct run_options *options, bool shows_screen, const char
                      "--max-size caps a trace file; use flyrec record, or add --output-file"))) &&
         (!options->elf_file || elf_formats_load(&run->image, options->elf_file, &error)) &&
         driver_traces_open(&run->drivers, options->kernel_trace, &error) &&
+        (!visit || (visit_check_request(visit, options, shows_screen, &error) &&
+                    visit_check_levels(visit, &run->drivers, &error))) &&
         system_sources_open(&run->session.system, &options->system, &error))
         status = launch_and_trace(run);
     else
@@ -463,4 +488,13 @@ int run_program(const struct run_options *options, bool shows_screen, const char
     metadata_free(&run->image.metadata);
     free(run);
     return status;
+}
+
+int run_program(const struct run_options *options, bool shows_screen, const char *trace_name)
+{
+    int status = options->invocation.operand_count
+                     ? exec_unless_rank_selected(options->ranks, options->invocation.operands)
+                     : check_without_program(options);
+
+    return status ? status : run_visit(options, NULL, shows_screen, trace_name);
 }

@@ -35,6 +35,11 @@ extern const struct option_row run_options[];
  */
 int run_program(const struct run_options *options, bool shows_screen, const char *trace_name);
 
+/* Like run_program(), for a program that runs already. The caller prepares and ends the visit. */
+struct visit;
+int run_visit(const struct run_options *options, struct visit *visit, bool shows_screen,
+              const char *trace_name);
+
 /*
  * Returns 0 if --rank selects this rank of the job. Otherwise it executes the program untraced,
  * and returns only if that fails, with the exit status.

@@ -91,6 +91,8 @@ const struct formats *session_start(struct live_session *session)
         receiver->tail = settings->triggers ? &session->watch.incidents.tail : NULL;
     }
     set_window(recording ? recording->drain : NULL, session->settings);
+    if (session->visit && recording)
+        visit_pass_over_history(recording->drain);
     if (!receiver->feed_count)
         return NULL;
     receiver->recording = streams(session) ? recording : NULL;
@@ -98,6 +100,8 @@ const struct formats *session_start(struct live_session *session)
     receiver->drain =
         receiver->recording ? recording->drain : drain_create(&session->launch->arena);
     set_window(receiver->drain, session->settings);
+    if (session->visit && !receiver->recording)
+        visit_pass_over_history(receiver->drain);
     if (!recording)
         driver_traces_join(session->drivers, receiver->drain);
     if (session->launch->scoreboard) {
@@ -167,8 +171,8 @@ static const char *reason_to_stop(const struct live_session *session)
     if ((recording && cap_is_reached(&recording->cap, &recording->spool)) ||
         (session->log && session->log->is_full))
         return STOPPED_AT_CAP;
-    /* Without a program, nothing else would end a view whose reader has gone. */
-    if (!session->launch->pid && !recording && session->screen->printer.problem)
+    /* Without a program of its own, nothing else would end a view whose reader has gone. */
+    if ((!session->launch->pid || session->visit) && !recording && session->screen->printer.problem)
         return "a failed write";
     return time_left(session) ? NULL : STOPPED_AT_WINDOW;
 }
@@ -209,13 +213,24 @@ static void take_the_rest(struct live_session *session)
         drain_give_up(own);
 }
 
+static bool await_more(struct live_session *session, uint64_t timeout_ns)
+{
+    if (!session->visit)
+        return launch_wait(session->launch, timeout_ns);
+
+    bool goes_on = attachment_wait(&session->visit->attachment, timeout_ns);
+
+    if (session->visit->attachment.is_interrupted)
+        session->stopped = STOPPED_AT_DETACH;
+    return goes_on;
+}
+
 void session_follow(struct live_session *session)
 {
     const struct recording *recording = recording_of(session);
     bool has_more = false;
 
-    while (!session->stopped &&
-           launch_wait(session->launch, has_more ? 0 : poll_timeout_ns(session))) {
+    while (!session->stopped && await_more(session, has_more ? 0 : poll_timeout_ns(session))) {
         system_sources_poll(&session->system);
         has_more = receive(session);
         session->stopped = reason_to_stop(session);
@@ -226,6 +241,8 @@ void session_follow(struct live_session *session)
     }
     system_sources_stop(&session->system);
     take_the_rest(session);
+    if (session->visit)
+        visit_leave(session->visit);
 }
 
 void session_free(struct live_session *session)

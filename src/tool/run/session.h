@@ -8,12 +8,14 @@
 #include "tool/run/early_answer.h"
 #include "tool/run/launch.h"
 #include "tool/run/live_view.h"
+#include "tool/run/visit.h"
 #include "tool/run/watch.h"
 
 struct live_session {
     /* Set by the caller: */
     const struct settings *settings;
     struct launch *launch;
+    struct visit *visit;     /* or NULL; with one, `launch` has only the arena and the pid */
     struct trace_file *file; /* these three may be NULL */
     struct live_view *screen, *log;
     struct driver_traces *drivers;

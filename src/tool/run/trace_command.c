@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/stat/stat.h"
 #include "tool/run/run.h"
+#include "tool/run/visit.h"
+#include "util/io.h"
 
 struct trace_options {
     struct run_options run;
@@ -10,6 +12,7 @@ struct trace_options {
 // clang-format off
 static const struct option_row trace_rows[] = {
     {"summary", 'c', FLAG_IN(struct run_options, live.summary), .help = "print only the summary, at the end"},
+    {"pid", 'p', "PID", OPTION_SOLE_OPERAND, .help = "watch a program that is running already"},
     {"version", 'V', FLAG_IN(struct invocation, version), .help = "show flyrec's version"},
     {0}};
 // clang-format on
@@ -34,6 +37,20 @@ static int read_input_file(const struct trace_options *options)
         &(struct report_options){.question = question, .listing = run->live.listing});
 }
 
+static int watch_running_program(const struct run_options *options)
+{
+    struct visit visit;
+    struct error error;
+
+    if (!visit_prepare(&visit, options, &error))
+        return bad_input("%s", error.message);
+
+    int status = run_visit(options, &visit, true, options->output_file);
+
+    visit_end(&visit);
+    return status;
+}
+
 static int run(void *given)
 {
     struct trace_options *options = given;
@@ -42,7 +59,9 @@ static int run(void *given)
     struct settings *settings = &invocation->settings;
     struct error error;
 
-    if (invocation->operand_is_from_option)
+    bool has_pid = invocation->operand_option && strcmp(invocation->operand_option, "pid") == 0;
+
+    if (invocation->operand_is_from_option && !has_pid)
         return read_input_file(options);
     if (options->parse_file)
         return bad_input(
@@ -50,7 +69,8 @@ static int run(void *given)
     if (!settings->text[SETTING_VALUES] && !live->summary && !live->listing.names_only &&
         !settings->critical_only)
         settings_set(settings, SETTING_VALUES, "8", &error);
-    return run_program(&options->run, true, options->run.output_file);
+    return has_pid ? watch_running_program(&options->run)
+                   : run_program(&options->run, true, options->run.output_file);
 }
 
 const struct command trace_command = {
@@ -65,7 +85,7 @@ const struct command trace_command = {
                {parse_file_option, offsetof(struct trace_options, parse_file)},
                {colour_option},
                {trace_rows}},
-    .operands = "[--] PROGRAM...",
+    .operands = "[--] PROGRAM... | -p PID",
     .max_operands = INT_MAX,
     .purpose = "run a program, and print what it asks of the device",
     .details =
@@ -75,6 +95,7 @@ const struct command trace_command = {
         "  flyrec ./app                               launches, with values before and after\n"
         "  flyrec -e all ./app                        every call too\n"
         "  flyrec --kernel 'gemm*' --launch 3 ./app   the third launch of each such kernel\n"
+        "  flyrec -p 4242 --duration 5s               a program that runs with flyrec's library\n"
         "  flyrec -c python3 train.py                 where the time went\n"
         "  flyrec --kernel-trace dma                  a kernel driver's events, until Ctrl-C\n",
 };

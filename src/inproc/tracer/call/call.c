@@ -10,20 +10,53 @@
 __thread struct call_context call_context;
 __thread const void *call_last_set;
 
+static struct function_state *described; /* under the session lock */
+
+/* Needs the session lock. */
+static void configure(struct function_state *state)
+{
+    const struct settings *settings = &session_settings;
+    bool records = session_state == SESSION_RECORDING;
+    bool polls = visit_has_begun() || state->idle_mode == HANDLER_IF_WANTED;
+    uint8_t mode = !records ? state->idle_mode : polls ? HANDLER_AFTER_POLL : HANDLER_ALWAYS;
+
+    state->selection =
+        records ? selection_to_record(settings, state->function->name) : (struct call_selection){0};
+    state->heeds_device = settings->text[SETTING_DEVICE] &&
+                          (state->function->class & (CLASS_KERNEL | CLASS_TRANSFER));
+    state->is_gated = state->heeds_device || settings_have_window(settings);
+    /* Relaxed: see handler_mode_in(). */
+    __atomic_store_n(&state->handler_mode, mode, __ATOMIC_RELAXED);
+}
+
+static void configure_all(void)
+{
+    session_lock();
+    for (struct function_state *state = described; state; state = state->next)
+        configure(state);
+    session_unlock();
+}
+
+static __attribute__((constructor)) void listen_for_visits(void)
+{
+    static struct visit_listener listener = {.follow = configure_all};
+
+    visit_listen(&listener);
+}
+
 static void describe_once(const struct function *function, struct function_state *state,
                           struct api_traits api)
 {
     if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
         return;
-    bool is_recording = session_is_recording();
+
+    bool stays_as_it_is = session_start() && !visits_are_allowed();
 
     session_lock();
     if (!state->ready) {
-        if (is_recording)
-            state->selection = selection_to_record(&session_settings, function->name);
-        else
-            __atomic_store_n(&state->handler_mode, (uint8_t)api.handler_mode_of(function),
-                             __ATOMIC_RELAXED);
+        state->function = function;
+        state->idle_mode = stays_as_it_is ? HANDLER_ALWAYS : (uint8_t)api.handler_mode_of(function);
+        state->is_for_wanted_device = api.is_for_wanted_device;
         state->api = api.descriptor;
         state->explain_failure = api.explain_failure;
         encode_describe(function, state);
@@ -34,10 +67,9 @@ static void describe_once(const struct function *function, struct function_state
             if (parameter->kind == IN_OBJECT && parameter->object == KIND_QUEUE)
                 state->queue = parameter;
         }
-        if (session_settings.text[SETTING_DEVICE] &&
-            (function->class & (CLASS_KERNEL | CLASS_TRANSFER)))
-            state->is_for_wanted_device = api.is_for_wanted_device;
-        state->is_gated = state->is_for_wanted_device || settings_have_window(&session_settings);
+        configure(state);
+        state->next = described;
+        described = state;
         /* Pairs with the acquires here and in call_is_usual(). */
         __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
     }
@@ -65,10 +97,11 @@ bool call_admit(struct call *call, struct api_traits api)
                       ? !(call->function->class & (CLASS_KERNEL | CLASS_TRANSFER))
                       : !is_internal(call->caller);
 
-    if (traced)
+    if (traced) {
         describe_once(call->function, call->state, api);
-    traced =
-        traced && !call_is_idle(call->state) && handler_mode_in(call->state) != HANDLER_NOTES_ONLY;
+        visit_poll();
+    }
+    traced = traced && !call_is_idle(call->state);
     errno = call->saved_errno;
     if (!traced)
         call->result = call->function->invoke(call->real, call->args);
@@ -78,7 +111,7 @@ bool call_admit(struct call *call, struct api_traits api)
 bool call_passes_gate(const struct call *call)
 {
     return session_window_is_open() &&
-           (!call->state->is_for_wanted_device || call->state->is_for_wanted_device(call));
+           (!call->state->heeds_device || call->state->is_for_wanted_device(call));
 }
 
 void call_record_entry(struct call *call)

@@ -11,9 +11,10 @@
 
 /* When a function's handler has to run. */
 enum handler_mode {
-    HANDLER_ALWAYS,     /* the mode of every function while a trace is recorded */
-    HANDLER_IF_PROBED,  /* while a tool is attached to the probes */
-    HANDLER_NOTES_ONLY, /* never, but the wrapper saves the arguments for a later tool */
+    HANDLER_ALWAYS,     /* the mode of every function in a program that flyrec has started */
+    HANDLER_AFTER_POLL, /* always, once visit_poll() has looked for a change of settings */
+    HANDLER_IF_WANTED,  /* while a tool is attached to the probes, or a visit is requested */
+    HANDLER_SHORTCUT,   /* the wrapper does itself what little an idle program needs, if it can */
     HANDLER_NEVER,
 };
 
@@ -22,14 +23,20 @@ struct function_state {
     bool ready;
     uint8_t handler_mode;
     bool is_gated; /* selection also depends on the time window or on --device */
+    bool heeds_device;
     struct call_selection selection;
-    bool (*is_for_wanted_device)(const struct call *call); /* NULL if --device does not apply */
-    void (*explain_failure)(const struct call *call);      /* or NULL */
+    bool (*is_for_wanted_device)(const struct call *call);
+    void (*explain_failure)(const struct call *call); /* or NULL */
     const struct api *api;
     struct event_type entry, exit;
     const struct parameter_description *first_of[PARAMETER_KINDS];
     const struct parameter_description *queue; /* its first queue parameter, or NULL */
     struct event_field fields[CALL_MAX_FIELDS];
+
+    /* To work the modes and the selection out again when the settings change: */
+    struct function_state *next;
+    const struct function *function;
+    uint8_t idle_mode;
 };
 
 struct call {

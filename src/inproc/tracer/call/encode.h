@@ -20,7 +20,8 @@ struct api_traits {
     const struct api *descriptor;
     /* Whether a launch or a transfer is for a device that --device selects. */
     bool (*is_for_wanted_device)(const struct call *call);
-    /* Used when nothing is being recorded. */
+    /* Used when nothing is being recorded. Called once for each function, if a visit is possible.
+     */
     enum handler_mode (*handler_mode_of)(const struct function *function);
     /* Optional: records a warning with the rule that a failed call has broken, if it finds one. */
     void (*explain_failure)(const struct call *call);

@@ -4,10 +4,11 @@
 
 #include "inproc/tracer/call/encode.h"
 #include "inproc/tracer/probes.h"
+#include "inproc/tracer/visit.h"
 
 #include <errno.h>
 
-/* Relaxed, like the store in describe_once(). A stale value only leads to call_admit(). */
+/* Relaxed, like the store in configure(). A stale value only leads to call_admit(). */
 static ALWAYS_INLINE enum handler_mode handler_mode_in(const struct function_state *state)
 {
     return __atomic_load_n(&state->handler_mode, __ATOMIC_RELAXED);
@@ -19,7 +20,7 @@ static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
     enum handler_mode handler_mode = handler_mode_in(state);
 
     return handler_mode == HANDLER_NEVER ||
-           (handler_mode == HANDLER_IF_PROBED && !probes_are_busy());
+           (handler_mode == HANDLER_IF_WANTED && LIKELY(!(probes_are_busy() | visit_requested())));
 }
 
 /* Sets each member in turn, since an initialiser would first clear the whole struct. */
@@ -39,13 +40,13 @@ static ALWAYS_INLINE void call_init(struct call *call, const struct function *fu
     call->argument = OBJECT_NONE;
 }
 
-/* Whether call_admit() can be skipped: this is neither a first call nor a nested one. */
+/* Whether call_admit() can be skipped: this is no first call, nested one or poll. */
 static ALWAYS_INLINE bool call_is_usual(const struct call *call)
 {
     /* Pairs with the release in describe_once(). */
     return call->real && !call_context.real &&
            __atomic_load_n(&call->state->ready, __ATOMIC_ACQUIRE) &&
-           handler_mode_in(call->state) != HANDLER_NOTES_ONLY;
+           handler_mode_in(call->state) == HANDLER_ALWAYS;
 }
 
 /* Returns whether to trace the call. If not, it has made the call. `real` must be set. */

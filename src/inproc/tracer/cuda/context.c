@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/identity.h"
+#include "inproc/tracer/visit.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,7 +48,7 @@ struct context *context_current(void)
     return context_find(current_context());
 }
 
-static bool record_identity(CUdevice device, int64_t number)
+static void record_identity(CUdevice device, int64_t number, struct device_choice *choice)
 {
     char name[IDENTITY_TEXT_MAX] = "", capability[64], driver[32], pci[32] = "";
     int major = 0, minor = 0, version = 0;
@@ -63,16 +64,18 @@ static bool record_identity(CUdevice device, int64_t number)
     /* Lower case, as Linux spells PCI addresses. */
     for (char *digit = pci; *digit; digit++)
         *digit |= *digit >= 'A' ? 0x20 : 0;
-    return identity_record((struct device_event){
-        .device = number,
-        .ordinal = (uint32_t)device + 1,
-        .name = string_span(name),
-        .vendor = string_span("NVIDIA"),
-        .version = string_span(capability),
-        .driver = string_span(driver),
-        .platform = string_span("CUDA"),
-        .pci = string_span(*pci ? pci : NULL),
-        .uuid = {&uuid, cu.cuDeviceGetUuid(&uuid, device) == CUDA_SUCCESS ? sizeof uuid : 0}});
+    identity_record(
+        (struct device_event){
+            .device = number,
+            .ordinal = (uint32_t)device + 1,
+            .name = string_span(name),
+            .vendor = string_span("NVIDIA"),
+            .version = string_span(capability),
+            .driver = string_span(driver),
+            .platform = string_span("CUDA"),
+            .pci = string_span(*pci ? pci : NULL),
+            .uuid = {&uuid, cu.cuDeviceGetUuid(&uuid, device) == CUDA_SUCCESS ? sizeof uuid : 0}},
+        choice);
 }
 
 /* Needs `adding`. */
@@ -81,15 +84,18 @@ static void find_device(struct context *context, CUdevice device)
     const void *handle = (const void *)((uintptr_t)device + 1);
     struct object *object = object_find(KIND_DEVICE, handle);
     bool is_new = !object && (object = object_create(KIND_DEVICE, handle));
-    bool *is_wanted = cuda_claim_state(object, sizeof *is_wanted);
+    struct device_choice *choice = cuda_claim_state(object, sizeof *choice);
 
     context->device = object_number(KIND_DEVICE, handle);
-    if (is_new && is_wanted)
-        *is_wanted = record_identity(device, context->device);
-    context->is_wanted = !is_wanted || *is_wanted;
+    if (is_new && choice)
+        record_identity(device, context->device, choice);
+    context->choice = choice;
 }
 
-/* Pinning memory may wait for the whole device, so it is done before the first command. */
+/*
+ * Pinning memory may wait for the whole device, so it is done before the first command. A visit
+ * comes too late for that, and reads without a staging buffer.
+ */
 static void set_up_context(struct context *context)
 {
     struct internal_calls calls = internal_calls_begin(context->handle);
@@ -105,13 +111,31 @@ static void set_up_context(struct context *context)
     find_device(context, device);
     context->ordinal = device;
     context->megahertz = 0;
-    if (session_reads_back && cu.cuMemHostAlloc(&staging, bytes, 0) != CUDA_SUCCESS)
+    if (session_reads_back && !visit_has_begun() &&
+        cu.cuMemHostAlloc(&staging, bytes, 0) != CUDA_SUCCESS)
         staging = NULL;
     if (!staging || cu.cuMemAlloc(&context->bounce, BOUNCE_BYTES) != CUDA_SUCCESS)
         context->bounce = 0;
     context->staging = staging;
     context->staging_bytes = staging ? bytes : 0;
     internal_calls_end(&calls);
+}
+
+/* A stream may have got commands since flyrec's last event in it. */
+static void forget_last_commands(void)
+{
+    contexts_for_each (context)
+        streams_for_each (stream, context) {
+            POKE(stream->ends_with_event, false);
+            POKE(stream->last_kernel, NULL);
+        }
+}
+
+static __attribute__((constructor)) void listen_for_visits(void)
+{
+    static struct visit_listener listener = {.prepare = forget_last_commands};
+
+    visit_listen(&listener);
 }
 
 /* The driver does not work in a forked child. */

@@ -6,6 +6,7 @@
 #include "inproc/tracer/cuda/stream_lock.h"
 #include "inproc/tracer/cuda/timing.h"
 #include "inproc/tracer/device_clock.h"
+#include "inproc/tracer/identity.h"
 
 #include <pthread.h>
 
@@ -60,7 +61,7 @@ struct context {
     bool sleeps; /* its waits block, and do not spin */
     int closers; /* calls in progress that may destroy it; no events are queried meanwhile */
     bool has_faulted, has_unwatched_launches;
-    bool is_wanted; /* by --device */
+    const struct device_choice *choice; /* or NULL */
     int64_t device;
     CUdevice ordinal;
     uint64_t megahertz;                /* for inproc/tracer/cuda/probing.c, or 0 */
@@ -89,6 +90,12 @@ struct context {
          stream; (stream) = (stream)->next)
 
 struct context *contexts_first(void);
+
+/* Whether --device selects the context's device. */
+static inline bool context_is_wanted(const struct context *context)
+{
+    return !context->choice || context->choice->is_wanted;
+}
 
 /* Both return NULL if there is no such context, or if flyrec has queued nothing in it. */
 struct context *context_find(CUcontext handle);

@@ -15,7 +15,9 @@ struct points_launch {
     enum transport transport;
     uint32_t scope[FLYREC_SCOPE_WORDS];
     bool is_awaited;
-    bool is_on; /* trace points were enabled in at least one module */
+    bool is_on;                          /* trace points were enabled in at least one module */
+    const struct launch_params *kernels; /* if `is_on`; valid until the call has been made */
+    size_t kernel_count;
 };
 
 /* The address of the module's scope variable in the current context; 0 if it has none. */
@@ -151,7 +153,7 @@ static struct points_launch *begin_launch(struct stream_command *command,
 {
     const struct signature *signature = number ? layout->signature : NULL;
     struct points_launch *launch =
-        command->stream->context->is_wanted && points_are_wanted_of(signature, number)
+        context_is_wanted(command->stream->context) && points_are_wanted_of(signature, number)
             ? malloc(sizeof *launch)
             : NULL;
     CUdeviceptr region = launch ? find_region(launch, command->stream, layout->program) : 0;
@@ -196,6 +198,8 @@ struct points_launch *cuda_points_prepare(struct stream_command *command,
         if (marker) {
             watch_queue(command->stream, marker);
             launch->is_on = true;
+            launch->kernels = kernels;
+            launch->kernel_count = count;
         }
     }
     internal_calls_end(&calls);
@@ -236,6 +240,22 @@ static void drain(struct cuda_stream *stream, const struct points_launch *launch
     free(mirror.words);
 }
 
+/* The program may be idle at its next launch, and nothing would disable the scope then. */
+static void disable_scopes(const struct stream_command *command, void *context)
+{
+    const struct points_launch *launch = context;
+    struct internal_calls calls = internal_calls_begin(NULL);
+
+    for (size_t i = 0; command->stream && i < launch->kernel_count; i++) {
+        const struct launch_params *kernel = &launch->kernels[i];
+        CUdeviceptr scope = kernel->layout && kernel->layout->has_points ? scope_of(kernel) : 0;
+
+        if (scope)
+            set_scope(scope, command->stream->handle, NULL);
+    }
+    internal_calls_end(&calls);
+}
+
 bool cuda_points_run(struct stream_command *command, struct points_launch *launch)
 {
     struct cuda_stream *stream = command->stream;
@@ -244,7 +264,11 @@ bool cuda_points_run(struct stream_command *command, struct points_launch *launc
     if (is_watched)
         command->watch->subject.callback = &launch->callback;
 
-    bool succeeded = stream_command_run(command);
+    /* A copy, since the watch frees the launch. */
+    struct points_launch enabled = *launch;
+    bool succeeded = session_is_standby && launch->is_on
+                         ? stream_command_run_and(command, disable_scopes, &enabled)
+                         : stream_command_run(command);
 
     if (succeeded && !is_live && launch->is_on)
         drain(stream, launch, command->id);

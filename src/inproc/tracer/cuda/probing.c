@@ -79,22 +79,12 @@ void cuda_probing_locate(struct transfer_request *transfer)
     internal_calls_end(&calls);
 }
 
-enum handler_mode cuda_probing_handler_mode(const struct function *function)
+enum handler_mode cuda_idle_handler_mode(const struct function *function)
 {
-    static void (*const always[])(struct call *) = {
-        cuda_on_get_function,    cuda_on_create,
-        cuda_on_attach,          cuda_on_retain_primary,
-        cuda_on_release_primary, cuda_on_reset_primary,
-        cuda_on_destroy_context, cuda_on_from_green_context,
-        cuda_on_destroy_stream,  cuda_on_destroy_green_context,
-        cuda_on_begin_capture,   cuda_on_begin_capture_to_graph,
-        cuda_on_end_capture,     cuda_on_create_stream};
-
-    for (size_t i = 0; i < COUNT_OF(always); i++)
-        if (function->handler == always[i])
-            return HANDLER_ALWAYS;
+    if (function->handler == cuda_on_forward || function->handler == cuda_on_elapsed_time)
+        return HANDLER_NEVER;
     return (function->class & (CLASS_KERNEL | CLASS_TRANSFER | CLASS_SYNC)) ||
                    function->handler == cuda_on_ask_for_end
-               ? HANDLER_IF_PROBED
-               : HANDLER_NEVER;
+               ? HANDLER_IF_WANTED
+               : HANDLER_AFTER_POLL;
 }

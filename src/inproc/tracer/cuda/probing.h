@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Describes CUDA's commands for the probes. Without a recording flyrec follows only contexts,
- * streams and captures, where its events must live; it asks the driver for the rest.
+ * Describes CUDA's commands for the probes, and says which handlers run without a recording.
  */
 #pragma once
 
@@ -17,4 +16,5 @@ void cuda_probing_describe_launch(struct probed *probed, const struct launch_par
 /* Without a recording, before transfer_measure(): finds out which addresses are a device's. */
 void cuda_probing_locate(struct transfer_request *transfer);
 
-enum handler_mode cuda_probing_handler_mode(const struct function *function);
+/* An idle program's objects are followed, and its commands are not. */
+enum handler_mode cuda_idle_handler_mode(const struct function *function);

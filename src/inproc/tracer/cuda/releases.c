@@ -84,7 +84,7 @@ static struct context *await(struct address_range range, const struct cuda_strea
 
 void reads_await(const void *start, uint64_t bytes)
 {
-    if (session_reads_back)
+    if (session_has_read_back)
         await(addresses_of(start, bytes), NULL);
 }
 
@@ -124,9 +124,9 @@ static bool defer(struct call *call, struct address_range range, struct context 
 void release_after_reads(struct call *call, const void *start, uint64_t bytes)
 {
     struct address_range range = addresses_of(start, bytes);
-    struct context *stuck = session_reads_back ? context_of_earlier(range) : NULL;
+    struct context *stuck = session_has_read_back ? context_of_earlier(range) : NULL;
 
-    if (session_reads_back && !stuck)
+    if (session_has_read_back && !stuck)
         stuck = await(range, call->state->queue ? stream_of(call, call_queue(call)) : NULL);
     if (!stuck || !defer(call, range, stuck))
         cuda_forward(call);
@@ -151,7 +151,7 @@ static struct deferred_call *take_next(const struct context *context, struct add
 
 static void make_calls(const struct context *context, struct address_range range)
 {
-    for (struct deferred_call *call; session_reads_back && (call = take_next(context, range));
+    for (struct deferred_call *call; session_has_read_back && (call = take_next(context, range));
          free(call)) {
         struct internal_calls calls = internal_calls_begin(call->context->handle);
 

@@ -5,6 +5,7 @@
 #include "inproc/tracer/cuda/graph_unroll.h"
 #include "inproc/tracer/cuda/hook.h"
 #include "inproc/tracer/loader/hook.h"
+#include "inproc/tracer/visit.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -66,7 +67,7 @@ static void report_untraced(const char *name, int version, const char *reason)
     static struct table reported;
     uint64_t key = hash_string((uint64_t)version, name);
 
-    if (!table_is_first(&reported, key) || !session_is_recording())
+    if (!table_is_first(&reported, key) || !(session_is_recording() || visits_are_allowed()))
         return;
     if (strncmp(name, BEGINS_CAPTURE, strlen(BEGINS_CAPTURE)) == 0)
         captures_count(1);

@@ -50,7 +50,8 @@ void cuda_on_create_event(struct call *call)
         reading_take(&mark->reading, NULL);
     *mark = (struct mark){.command = OBJECT_NONE,
                           .sleeps = flags & CU_EVENT_BLOCKING_SYNC,
-                          .is_timed = session_reads_back && !(flags & CU_EVENT_DISABLE_TIMING)};
+                          .is_timed = session_reads_back && !session_is_standby &&
+                                      !(flags & CU_EVENT_DISABLE_TIMING)};
 }
 
 void cuda_adopt_event(CUevent event)

@@ -12,7 +12,7 @@ static bool stream_is_on_wanted_device(const struct call *call)
 {
     const struct cuda_stream *stream = stream_of(call, call_queue(call));
 
-    return !stream || stream->context->is_wanted;
+    return !stream || context_is_wanted(stream->context);
 }
 
 static bool prepare(struct call *call, enum cuda_index index, unsigned route)
@@ -28,7 +28,7 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
         cuda_routes_link_all(driver);
     errno = call->saved_errno;
     return call->real && call_admit(call, (struct api_traits){&cuda_api, stream_is_on_wanted_device,
-                                                              cuda_probing_handler_mode});
+                                                              cuda_idle_handler_mode});
 }
 
 static ALWAYS_INLINE void *real_function(enum cuda_index index, unsigned route)

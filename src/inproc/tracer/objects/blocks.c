@@ -5,6 +5,7 @@
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/sites/sites.h"
+#include "inproc/tracer/visit.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -153,7 +154,7 @@ void tracer_take_block(const struct block_call *call)
 {
     uint64_t offset = call->offset;
     int saved_errno = errno;
-    bool is_wanted = session_is_recording() && !session_captures;
+    bool is_wanted = (session_is_recording() || visits_are_allowed()) && !session_captures;
     const struct memory *buffer = is_wanted ? find_buffer(call->buffer, &offset) : NULL;
     struct range old;
 

@@ -165,11 +165,30 @@ struct definition *definition_add(enum definition_kind kind, uint64_t key, struc
     return found ? found : added;
 }
 
-void define_permanently(struct event_type *type, const void *event)
+void *define_permanently(struct event_type *type, const void *event)
 {
     struct definition_list *kind = &kinds[DEFINED_PERMANENT];
 
     take_lock();
-    add(kind, kind->by_key.count, &(struct definition){.type = type, .event = (void *)event});
+
+    const struct definition *added =
+        add(kind, kind->by_key.count, &(struct definition){.type = type, .event = (void *)event});
+
+    unlock();
+    return added ? added->event : NULL;
+}
+
+void definitions_record_again(void)
+{
+    take_lock();
+    recorder_restate(restate_all);
+    unlock();
+}
+
+void definitions_for_each(enum definition_kind kind, void (*visit)(struct definition *definition))
+{
+    take_lock();
+    for (struct definition *each = kinds[kind].first; each; each = each->next)
+        visit(each);
     unlock();
 }

@@ -35,8 +35,14 @@ struct definition {
     void (*forget)(void *state); /* frees `state`; may be NULL */
 };
 
-/* Records a definition that is never freed. */
-void define_permanently(struct event_type *type, const void *event);
+/* Records a definition that is never freed. Returns its copy of the event, or NULL. */
+void *define_permanently(struct event_type *type, const void *event);
+
+/* Records all definitions again, for a collector that has just come. */
+void definitions_record_again(void);
+
+/* Calls `visit` for each definition of the kind.  It may not define any. */
+void definitions_for_each(enum definition_kind kind, void (*visit)(struct definition *definition));
 
 /* Returns the definition with a hold for the caller, or NULL if there is none. */
 struct definition *definition_find(enum definition_kind kind, uint64_t key);

@@ -118,6 +118,17 @@ uint64_t signature_count_launch(const struct signature *signature)
     return __atomic_add_fetch(signature->launches, 1, __ATOMIC_RELAXED);
 }
 
+static void restart_count(struct definition *counter)
+{
+    if (counter->state)
+        __atomic_store_n((uint64_t *)counter->state, 0, __ATOMIC_RELAXED);
+}
+
+void signatures_restart_counts(void)
+{
+    definitions_for_each(DEFINED_KERNEL_NAME, restart_count);
+}
+
 void signature_uncount_launch(const struct signature *signature, uint64_t number)
 {
     __atomic_compare_exchange_n(signature->launches, &number, number - 1, false, __ATOMIC_RELAXED,

@@ -60,6 +60,9 @@ void signature_release(const struct signature *signature);
 /* Counts a launch, and returns its number, from 1. */
 uint64_t signature_count_launch(const struct signature *signature);
 
+/* Makes the next launch of each kernel number 1. */
+void signatures_restart_counts(void);
+
 /* Takes back a launch that was refused, unless another has been counted since. */
 void signature_uncount_launch(const struct signature *signature, uint64_t number);
 

@@ -4,6 +4,7 @@
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/triggers/allocation_totals.h"
+#include "inproc/tracer/visit.h"
 
 #include <stdlib.h>
 
@@ -18,8 +19,12 @@ struct memory *memory_start(struct object *object, void *handle, enum memory_kin
         return NULL;
     free(memory->written.list);
     free(memory->array_starts.list);
-    *memory = (struct memory){
-        .object = object, .handle = handle, .kind = kind, .root = object->number, .whole = memory};
+    *memory = (struct memory){.object = object,
+                              .handle = handle,
+                              .kind = kind,
+                              .root = object->number,
+                              .whole = memory,
+                              .changes = session_inspects ? session_changes : 0};
     return memory;
 }
 
@@ -48,13 +53,27 @@ static struct extent extent_in_root(const struct memory *memory, uint64_t offset
     return (struct extent){memory->root_offset + offset, memory->root_offset + offset + bytes};
 }
 
+/*
+ * Takes the session lock. Writes were not followed before the settings last changed, so any part
+ * of an older allocation may have been written.
+ */
+static void lock_writes(struct memory *whole)
+{
+    session_lock();
+    if (whole->changes == session_changes || !visits_are_allowed())
+        return;
+    whole->changes = session_changes;
+    whole->guessed = true;
+    extents_set(&whole->written, (struct extent){0, whole->bytes}, true);
+}
+
 void memory_set_write_state(const struct memory *memory, uint64_t offset, uint64_t bytes,
                             enum write_state write_state)
 {
     struct extent range = extent_in_root(memory, offset, bytes);
     struct memory *whole = memory->whole;
 
-    session_lock();
+    lock_writes(whole);
     if (bytes == whole->bytes)
         whole->guessed = whole->launched = false;
     if (!extents_set(&whole->written, range, write_state != UNWRITTEN)) {
@@ -71,7 +90,7 @@ enum write_state memory_write_state(const struct memory *memory, uint64_t offset
     struct extent range = extent_in_root(memory, offset, bytes);
     uint64_t end;
 
-    session_lock();
+    lock_writes(memory->whole);
 
     bool starts_written = extents_at(&whole->written, range.start, &end),
          is_uniform = end >= range.end;
@@ -131,7 +150,7 @@ void memory_assume_written(const struct memory *memory)
 
 bool memory_written(const struct memory *memory, struct extents *written)
 {
-    session_lock();
+    lock_writes(memory->whole);
     *written = extents_within(&memory->whole->written, extent_in_root(memory, 0, memory->bytes));
 
     bool guessed = memory->whole->guessed;

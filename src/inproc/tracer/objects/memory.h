@@ -47,8 +47,9 @@ struct memory {
     struct memory *whole;
     /* These are kept in the root, under the session lock, and only if `session_inspects`: */
     struct extents written;
-    bool guessed;  /* `written` is a guess: flyrec may have missed writes */
-    bool launched; /* passed to a kernel, which may have written any part */
+    uint32_t changes; /* `session_changes` when `written` was last right; or 0 */
+    bool guessed;     /* `written` is a guess: flyrec may have missed writes */
+    bool launched;    /* passed to a kernel, which may have written any part */
     /* For --nan: the type that a launch last gave to the memory at that offset. */
     struct element learned;
     uint64_t learned_at;

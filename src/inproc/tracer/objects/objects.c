@@ -237,3 +237,29 @@ void object_record_stale_use(enum object_kind kind, int64_t number, const void *
 
     record_event(&stale_schema, clock_now(), &event);
 }
+
+void objects_for_each(enum object_kind kind, void (*visit)(struct object *object))
+{
+    session_lock();
+
+    struct object *object = circles[kind].taker;
+
+    for (uint64_t left = circles[kind].size; left > 0; left--, object = object->next) {
+        uint64_t mark = mark_of(object);
+
+        if (!change_mark(object, mark, CLAIMED))
+            continue;
+        visit(object);
+        /* Pairs with the acquires in change_mark() and mark_of(). */
+        __atomic_store_n(&object->idle_since, mark, __ATOMIC_RELEASE);
+    }
+    session_unlock();
+}
+
+void object_disown(struct object *object)
+{
+    object->number = OBJECT_UNKNOWN;
+    /* Relaxed, as in object_create_numbered(). No number of retains brings it back to life. */
+    __atomic_store_n(&object->borrowed, true, __ATOMIC_RELAXED);
+    __atomic_store_n(&object->references, INT32_MIN / 2, __ATOMIC_RELAXED);
+}

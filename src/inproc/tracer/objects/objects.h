@@ -47,6 +47,17 @@ static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const voi
                : object_find_with_retry(key);
 }
 
+/* Like object_find() but for a rare NULL, while an entry is being recycled. It calls no function.
+ */
+static ALWAYS_INLINE struct object *object_guess(enum object_kind kind, const void *handle)
+{
+    uint64_t key = object_key(kind, handle);
+    struct object *object = table_find(&objects, key);
+
+    /* Relaxed: the entry of a handle that the program holds keeps its key. */
+    return object && __atomic_load_n(&object->key, __ATOMIC_RELAXED) == key ? object : NULL;
+}
+
 /* The number by which the trace refers to the handle. */
 static ALWAYS_INLINE int64_t object_number(enum object_kind kind, const void *handle)
 {
@@ -96,3 +107,9 @@ int32_t object_add_references(struct object *object, int32_t change);
 
 /* Like object_state(), but NULL after the release: an untraced call may have reused the handle. */
 void *object_live_state(enum object_kind kind, const void *handle);
+
+/* Calls `visit`, under the session lock, for each entry of the kind that is not being made. */
+void objects_for_each(enum object_kind kind, void (*visit)(struct object *object));
+
+/* For a released object whose handle may have been reused unseen: the handle becomes unknown. */
+void object_disown(struct object *object);

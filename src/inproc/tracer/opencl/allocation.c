@@ -202,7 +202,7 @@ void on_release_memory(struct call *call)
     if (memory && call->recorded)
         event = memory_release_event(memory, site_of(call->caller));
     /* The program may free the buffer's host memory right after this call. */
-    if (session_reads_back && memory && memory->host_storage.data &&
+    if (session_has_read_back && memory && memory->host_storage.data &&
         object_add_references(object, 0) == 1)
         pending_reads_await(memory->host_storage);
     if (call_release(call, object) && call->recorded)

@@ -2,6 +2,7 @@
 #include "inproc/tracer/opencl/call.h"
 
 #include "inproc/tracer/loader/hook.h"
+#include "inproc/tracer/opencl/idle.h"
 #include "inproc/tracer/opencl/queue.h"
 #include "inproc/tracer/opencl/refusal.h"
 #include "inproc/tracer/opencl/wrap.h"
@@ -55,7 +56,7 @@ static bool is_for_wanted_device(const struct call *call)
 {
     const struct queue *queue = object_state(KIND_QUEUE, call_queue(call));
 
-    return !queue || !queue->device || queue->device->is_wanted;
+    return !queue || !queue->device || queue->device->choice.is_wanted;
 }
 
 bool call_prepare(struct call *call, unsigned route)
@@ -69,14 +70,10 @@ bool call_prepare(struct call *call, unsigned route)
     errno = call->saved_errno;
     if (!call->real)
         return false;
-    if (call_admit(call, (struct api_traits){.descriptor = &opencl_api,
-                                             .is_for_wanted_device = is_for_wanted_device,
-                                             .handler_mode_of = probing_handler_mode,
-                                             .explain_failure = refusal_explain}))
-        return true;
-    if (handler_mode_in(call->state) == HANDLER_NOTES_ONLY)
-        probing_note(call->function, call->args, call->result);
-    return false;
+    return call_admit(call, (struct api_traits){.descriptor = &opencl_api,
+                                                .is_for_wanted_device = is_for_wanted_device,
+                                                .handler_mode_of = idle_handler_mode,
+                                                .explain_failure = refusal_explain});
 }
 
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)

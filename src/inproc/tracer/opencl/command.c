@@ -416,10 +416,11 @@ static bool needs_hold(const struct opencl_command *command)
            !(command->inspections && command->inspections->stashing.may_run_ahead);
 }
 
+/* An idle program would not release the events that a visit has left. */
 static bool keeps_event(const struct opencl_command *command)
 {
     return command->queue && (command->queue->quirks & QUIRK_FREES_UNDER_CONTENTION) &&
-           command->call->recorded;
+           command->call->recorded && !session_is_standby;
 }
 
 void command_run(struct opencl_command *command)

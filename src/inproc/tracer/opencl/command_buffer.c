@@ -4,6 +4,7 @@
 
 #include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/points.h"
+#include "inproc/tracer/visit.h"
 
 #include <stdlib.h>
 
@@ -72,9 +73,11 @@ void on_create_batch(struct call *call)
 {
     call_forward(call);
     if (call->created)
-        cmdbuf_start(call, &(struct cmdbuf_contents){
-                               .queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
-                               .shadow = session_reads_back ? shadow_create(call) : NULL});
+        cmdbuf_start(
+            call,
+            &(struct cmdbuf_contents){
+                .queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
+                .shadow = session_reads_back && !visit_has_begun() ? shadow_create(call) : NULL});
 }
 
 /* Frees the contents first, since the handle may be reused as soon as it is released. */

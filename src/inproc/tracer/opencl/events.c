@@ -20,6 +20,33 @@ struct opencl_event {
     struct proxy *proxies;
 };
 
+static uint64_t epoch_of_unknown(void)
+{
+    if (!session_is_standby)
+        return EPOCH_FOREVER;
+    session_lock();
+
+    uint64_t epoch = epoch_of_unseen();
+
+    session_unlock();
+    return epoch;
+}
+
+static void doubt(struct object *object)
+{
+    struct opencl_event *event = object->state;
+
+    if (object_is_released(object) && session_is_standby)
+        object_disown(object);
+    else if (event && !event->origin.is_user_event)
+        event->origin.epoch = max_u64(event->origin.epoch, epoch_of_unseen());
+}
+
+void events_prepare_for_visit(void)
+{
+    objects_for_each(KIND_EVENT, doubt);
+}
+
 uint64_t epoch_of_events(const cl_event *events, size_t count)
 {
     uint64_t epoch = 0;
@@ -27,7 +54,7 @@ uint64_t epoch_of_events(const cl_event *events, size_t count)
     for (size_t i = 0; events && i < count; i++) {
         const struct opencl_event *event = object_live_state(KIND_EVENT, events[i]);
 
-        epoch = max_u64(epoch, event ? event->origin.epoch : EPOCH_FOREVER);
+        epoch = max_u64(epoch, event ? event->origin.epoch : epoch_of_unknown());
     }
     return epoch;
 }
@@ -235,6 +262,7 @@ struct user_callback {
     uint64_t epoch;
     uint64_t reported; /* the command whose end the callback reports, if that is recorded; or 0 */
     bool on_worker;
+    bool is_counted; /* as a hidden dependency */
 };
 
 static void clean_up(struct worker_task *task)
@@ -265,7 +293,7 @@ static void run_callback(cl_event event, cl_int status, void *data)
     call_context = (struct call_context){.in_callback = true};
     record_callback(callback, true);
     callback->function(callback->stand_in ? callback->stand_in : event, status, callback->data);
-    if (session_reads_back)
+    if (callback->is_counted)
         epoch_dependency_end(callback->epoch);
     if (callback->on_worker)
         worker_add(&callback->clean_up);
@@ -292,6 +320,7 @@ void on_event_callback(struct call *call)
                                        .route = call->route,
                                        .object = call_subject(call),
                                        .epoch = origin.epoch,
+                                       .is_counted = session_reads_back,
                                        .on_worker = origin.command_event &&
                                                     !(origin.quirks & QUIRK_CALLS_IN_CALLBACKS) &&
                                                     worker_start()};
@@ -305,7 +334,7 @@ void on_event_callback(struct call *call)
         args->event = origin.command_event;
     }
     object_add_references(callback->object, 1);
-    if (session_reads_back)
+    if (callback->is_counted)
         epoch_dependency_begin(origin.epoch);
     /* flyrec may wait for the callback to have run. */
     if (queue)
@@ -325,7 +354,7 @@ void on_event_callback(struct call *call)
     call_forward(call);
     *args = given;
     if (call->status != CL_SUCCESS) {
-        if (session_reads_back)
+        if (callback->is_counted)
             epoch_dependency_end(origin.epoch);
         clean_up(&callback->clean_up);
     }

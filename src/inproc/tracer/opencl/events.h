@@ -11,7 +11,7 @@
 #include "inproc/tracer/opencl/call.h"
 #include "inproc/tracer/opencl/user_event_epoch.h"
 
-/* The epoch of a command that waits for these events; EPOCH_FOREVER if any of them is unknown. */
+/* The epoch of a command that waits for these events; see also epoch_of_unseen(). */
 uint64_t epoch_of_events(const cl_event *events, size_t count);
 
 struct event_origin {
@@ -23,6 +23,9 @@ struct event_origin {
     bool hides_times;
     cl_event command_event; /* the real event, if the program holds a read's; owns a reference */
 };
+
+/* Takes into account that commands were queued, and handles reused, unseen. */
+void events_prepare_for_visit(void);
 
 /* NULL if the event is not known. */
 const struct event_origin *event_origin(cl_event handle);

@@ -123,7 +123,7 @@ static char *options_with_points(const char *options)
     char *extended;
 
     return asprintf(&extended, "-w -DFLYREC_DEVICE_TRACE%s%s %s",
-                    device_kinds_wanted(&session_settings) < FLYREC_KINDS
+                    device_kinds_wanted(&session_own_settings) < FLYREC_KINDS
                         ? " -DFLYREC_DEVICE_CRIT_ONLY"
                         : "",
                     clock_line() ? " -DFLYREC_HOST_CLOCK_" : "", options ? options : "") < 0

@@ -146,10 +146,10 @@ void instrumented_launch_prepare(struct opencl_command *command,
         .slot = kernel,
         .original = *kernel};
 
-    struct record_sink *sink =
-        instrumented->has_points && device->is_wanted && points_are_wanted_of(signature, number)
-            ? sink_of(instrumented->program, device)
-            : NULL;
+    struct record_sink *sink = instrumented->has_points && device->choice.is_wanted &&
+                                       points_are_wanted_of(signature, number)
+                                   ? sink_of(instrumented->program, device)
+                                   : NULL;
 
     launch->buffer = sink ? take_buffer(command, instrumented->program, sink) : NULL;
     if (launch->buffer) {

@@ -203,7 +203,8 @@ static void start_kernel(const struct route *route, cl_program program, cl_kerne
         signature_release(signature);
         kernel->build = of ? program_build_id(of) : 0;
         kernel->instrumented =
-            of && of->instrumented && kernel->signature
+            of && of->instrumented && kernel->signature &&
+                    program_may_be_replaced(route, program, of)
                 ? instrumented_kernel_create(of->instrumented, name, kernel->signature->count)
                 : NULL;
     }

@@ -5,6 +5,7 @@
 #include "inproc/tracer/objects/definitions.h"
 #include "inproc/tracer/opencl/call.h"
 #include "inproc/tracer/opencl/revisions.h"
+#include "inproc/tracer/visit.h"
 #include "shared/base/affix.h"
 
 #include <dlfcn.h>
@@ -31,7 +32,7 @@ static void *give_untraced(const char *name, void *real, const char *reason)
 {
     static struct table given;
 
-    if (is_harmless(name) || !session_is_recording())
+    if (is_harmless(name) || !(session_is_recording() || visits_are_allowed()))
         return real;
     __atomic_store_n(&has_given_untraced, true, __ATOMIC_RELAXED);
     if (table_is_first(&given, hash_string(HASH_START, name))) {

@@ -40,12 +40,14 @@ static cl_device_id root_of(const struct route *route, cl_device_id device, cons
 }
 
 /* The device's position from 1, or 0. Only for --device, since this may start other platforms. */
-static uint32_t ordinal_of(const struct route *route, cl_device_id device)
+static uint32_t ordinal_of(struct device_choice *choice)
 {
+    const struct route *route = ((struct device *)choice)->route;
+    cl_device_id device = ((struct device *)choice)->root;
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0, passed = 0, ordinal = 0;
 
-    if (!session_settings.text[SETTING_DEVICE] || !REAL(route, clGetPlatformIDs) ||
+    if (!REAL(route, clGetPlatformIDs) ||
         REAL(route, clGetPlatformIDs)(MAX_PLATFORMS, platforms, &platform_count))
         return 0;
     for (size_t i = 0; i < min_u64(platform_count, MAX_PLATFORMS) && !ordinal; i++) {
@@ -66,8 +68,10 @@ static uint32_t ordinal_of(const struct route *route, cl_device_id device)
 }
 
 /* Some runtimes abort on a query that they do not know, so check for each extension first. */
-static bool record_identity(const struct route *route, cl_device_id handle, struct texts *texts)
+static void record_identity(struct device *device, struct texts *texts)
 {
+    const struct route *route = device->route;
+    cl_device_id handle = device->handle;
     clGetDeviceInfo_real *ask = REAL(route, clGetDeviceInfo);
     cl_device_pci_bus_info_khr bus;
     cl_uchar uuid[CL_UUID_SIZE_KHR];
@@ -81,19 +85,20 @@ static bool record_identity(const struct route *route, cl_device_id handle, stru
     bool has_uuid = strstr(texts->extensions, "cl_khr_device_uuid") &&
                     !ask(handle, CL_DEVICE_UUID_KHR, sizeof uuid, uuid, NULL);
 
-    return identity_record((struct device_event){
-        .device = object_number(KIND_DEVICE, handle),
-        .ordinal = ordinal_of(route, root_of(route, handle, texts->version)),
-        .name = device_text(route, handle, CL_DEVICE_NAME, texts->name),
-        .vendor = device_text(route, handle, CL_DEVICE_VENDOR, texts->vendor),
-        .version = string_span(texts->version),
-        .driver = device_text(route, handle, CL_DRIVER_VERSION, texts->driver),
-        .platform = string_span(texts->platform),
-        .runtime = string_span(texts->runtime),
-        .compiler = device_text(route, handle, CL_DEVICE_OPENCL_C_VERSION, texts->compiler),
-        .pci = string_span(*texts->pci ? texts->pci : NULL),
-        .uuid = {uuid, has_uuid ? sizeof uuid : 0},
-    });
+    identity_record(
+        (struct device_event){
+            .device = object_number(KIND_DEVICE, handle),
+            .name = device_text(route, handle, CL_DEVICE_NAME, texts->name),
+            .vendor = device_text(route, handle, CL_DEVICE_VENDOR, texts->vendor),
+            .version = string_span(texts->version),
+            .driver = device_text(route, handle, CL_DRIVER_VERSION, texts->driver),
+            .platform = string_span(texts->platform),
+            .runtime = string_span(texts->runtime),
+            .compiler = device_text(route, handle, CL_DEVICE_OPENCL_C_VERSION, texts->compiler),
+            .pci = string_span(*texts->pci ? texts->pci : NULL),
+            .uuid = {uuid, has_uuid ? sizeof uuid : 0},
+        },
+        &device->choice);
 }
 
 static void describe(const struct route *route, cl_device_id handle, struct texts *texts,
@@ -115,30 +120,41 @@ static void describe(const struct route *route, cl_device_id handle, struct text
         ask(handle, CL_DEVICE_SVM_CAPABILITIES, sizeof device->svm, &device->svm, NULL);
     ask(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device->compute_units, NULL);
     device->is_cpu = type & CL_DEVICE_TYPE_CPU;
-    device->is_wanted = record_identity(route, handle, texts);
+    device->route = route;
     device->handle = handle;
+    device->root = root_of(route, handle, version);
+    device->choice.find_ordinal = ordinal_of;
     device->platform = platform;
     device->has_argument_info = strncmp(version, "OpenCL 1.2", strlen("OpenCL 1.2")) >= 0 &&
                                 REAL(route, clGetKernelArgInfo);
     device->quirks = quirks_of_device(route, handle);
+    record_identity(device, texts);
 }
 
 struct device *device_of(const struct route *route, cl_device_id handle)
 {
     static struct table devices;
-    struct device *device = table_find(&devices, (uintptr_t)handle);
+    struct device **known = table_find(&devices, (uintptr_t)handle);
 
-    if (device)
-        return device;
+    if (known)
+        return *known;
     if (!object_find(KIND_DEVICE, handle))
         object_create(KIND_DEVICE, handle);
     struct texts *texts = calloc(1, sizeof *texts);
 
-    device = texts ? calloc(1, sizeof *device) : NULL;
+    struct device *device = texts ? calloc(1, sizeof *device) : NULL;
+
     if (device)
         describe(route, handle, texts, device);
     free(texts);
-    return table_add(&devices, (uintptr_t)handle, device);
+
+    /* The table frees what it does not keep, and a device's choice must stay. */
+    struct device **entry = device ? malloc(sizeof(struct device *)) : NULL;
+
+    if (entry)
+        *entry = device;
+    entry = table_add(&devices, (uintptr_t)handle, entry);
+    return entry ? *entry : NULL;
 }
 
 uint64_t context_hash_devices(const struct route *route, cl_context context)

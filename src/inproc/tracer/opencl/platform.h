@@ -3,18 +3,20 @@
 #pragma once
 
 #include "inproc/tracer/device_clock.h"
+#include "inproc/tracer/identity.h"
 #include "inproc/tracer/opencl/quirks.h"
 
 #define MAX_DEVICES 64 /* of a context or a program */
 
 struct device {
-    cl_device_id handle;
+    struct device_choice choice;
+    const struct route *route;
+    cl_device_id handle, root; /* `root` differs for a sub-device */
     cl_platform_id platform;
     struct device_clock clock;
     cl_device_svm_capabilities svm;
     cl_uint compute_units;
     bool is_cpu;
-    bool is_wanted;         /* by --device */
     bool has_argument_info; /* OpenCL 1.2 or later */
     unsigned quirks;
 };

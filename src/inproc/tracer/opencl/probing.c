@@ -4,10 +4,7 @@
 #include "inproc/tracer/opencl/program.h"
 #include "inproc/tracer/transfer.h"
 
-#include <errno.h>
 #include <stdlib.h>
-
-struct table kernel_bindings;
 
 struct probed *probing_begin(struct call *call, cl_command_queue queue)
 {
@@ -43,22 +40,6 @@ static void add_known_buffers(struct probed *probed, const struct kernel *kernel
     }
 }
 
-/* Notes left by an earlier kernel with this handle do no harm: a launch needs all set anew. */
-static void add_noted_buffers(struct probed *probed, const struct route *route, cl_kernel handle)
-{
-    const struct bindings *bindings = table_find(&kernel_bindings, (uintptr_t)handle);
-    cl_uint count = 0;
-
-    if (REAL(route, clGetKernelInfo)(handle, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL) ||
-        count > (bindings ? bindings->capacity : 0)) {
-        probed->request.buffer_count = FLYREC_ABSENT_32;
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        if (bindings->list[i].is_pointer || object_find(KIND_MEMORY, bindings->list[i].word))
-            probed_add_buffer(probed, bindings->list[i].word);
-}
-
 void probing_describe_launch(struct probed *probed, const struct route *route, cl_kernel handle,
                              struct span global_sizes)
 {
@@ -71,7 +52,7 @@ void probing_describe_launch(struct probed *probed, const struct route *route, c
         char *name = program_kernel_name(route, handle);
 
         probed_describe_launch(probed, name ? name : "", work_items_of(global_sizes));
-        add_noted_buffers(probed, route, handle);
+        probed->request.buffer_count = FLYREC_ABSENT_32;
         free(name);
     }
 }
@@ -105,64 +86,4 @@ void probing_describe_transfer(struct probed *probed, const struct route *route,
     else
         probed_add_buffer(probed, transfer->source.address ? transfer->source.address
                                                            : transfer->target.address);
-}
-
-enum handler_mode probing_handler_mode(const struct function *function)
-{
-    void (*handler)(struct call *) = function->handler;
-
-    /* A tool may attach later, and needs the program to have been given wrappers by then. */
-    if (handler == on_get_function || handler == on_get_platform_function)
-        return HANDLER_ALWAYS;
-    if (handler == on_set_argument || handler == on_set_pointer_argument ||
-        handler == on_clone_kernel || handler == on_create_memory || handler == on_import_memory)
-        return HANDLER_NOTES_ONLY;
-    return strncmp(function->name, "clEnqueue", strlen("clEnqueue")) == 0 || handler == on_finish ||
-                   handler == on_wait
-               ? HANDLER_IF_PROBED
-               : HANDLER_NEVER;
-}
-
-void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct probed_argument binding)
-{
-    struct bindings *bindings = table_claim(&kernel_bindings, (uintptr_t)kernel, sizeof *bindings);
-
-    if (bindings && index >= bindings->capacity) {
-        size_t capacity = 2 * (size_t)index + 8;
-        struct probed_argument *list = realloc(bindings->list, capacity * sizeof *list);
-
-        if (!list)
-            return;
-        memset(list + bindings->capacity, 0, (capacity - bindings->capacity) * sizeof *list);
-        *bindings = (struct bindings){capacity, list};
-    }
-    if (bindings)
-        bindings->list[index] = binding;
-}
-
-static void note_clone(cl_kernel original, cl_kernel clone)
-{
-    const struct bindings *bindings = table_find(&kernel_bindings, (uintptr_t)original);
-
-    for (size_t i = 0; bindings && i < bindings->capacity; i++)
-        probing_bind_slowly(clone, (cl_uint)i, bindings->list[i]);
-}
-
-void probing_note(const struct function *function, const void *args, uintptr_t result)
-{
-    const struct clSetKernelArgSVMPointer_args *pointer = args;
-    int saved_errno = errno;
-
-    if (function->result == RETURNS_STATUS ? (cl_int)result != CL_SUCCESS : !result)
-        return;
-    if (function->handler == on_set_argument)
-        probing_note_argument(args);
-    else if (function->handler == on_set_pointer_argument)
-        probing_bind_slowly(pointer->kernel, pointer->arg_index,
-                            (struct probed_argument){pointer->arg_value, true});
-    else if (function->handler == on_clone_kernel)
-        note_clone(*(const cl_kernel *)args, (cl_kernel)result);
-    else
-        object_create_numbered(KIND_MEMORY, (const void *)result, OBJECT_UNKNOWN);
-    errno = saved_errno;
 }

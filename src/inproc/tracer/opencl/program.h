@@ -45,5 +45,12 @@ char *program_kernel_name(const struct route *route, cl_kernel handle);
 void program_resolve_type(const struct route *route, cl_program handle, const char *name,
                           char element[static TYPE_NAME_MAX]);
 
+/*
+ * Whether the instrumented program may run in its place. An idle program's launches run the
+ * original, and the two would each have their own variables.
+ */
+bool program_may_be_replaced(const struct route *route, cl_program handle,
+                             const struct program *program);
+
 /* Records the log of a build that failed, unless that has been done. */
 void program_record_log(const struct route *route, cl_program handle);

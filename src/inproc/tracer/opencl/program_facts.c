@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/opencl/binary_facts.h"
 #include "inproc/tracer/opencl/call.h"
+#include "inproc/tracer/points.h"
 #include "inproc/tracer/values/code.h"
 #include "shared/code/kernels/facts.h"
 
@@ -83,4 +84,28 @@ void on_program_info(struct call *call)
             code_record_product(build, hash);
     }
     free(facts);
+}
+
+bool program_may_be_replaced(const struct route *route, cl_program handle,
+                             const struct program *program)
+{
+    const char *standard = program->options ? strstr(program->options, "-cl-std=") : NULL;
+    cl_device_id devices[MAX_DEVICES];
+    size_t bytes = 0;
+
+    if (!session_is_standby)
+        return true;
+
+    const struct device *device =
+        program_devices(route, handle, devices) ? device_of(route, devices[0]) : NULL;
+
+    /* Only OpenCL 2.0 has this query, and such variables. */
+    if (device && device->svm)
+        REAL(route, clGetProgramBuildInfo)
+    (handle, devices[0], CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, sizeof bytes, &bytes, NULL);
+    if (!bytes && !(standard && strncmp(standard, "-cl-std=CL1", strlen("-cl-std=CL1")) != 0))
+        return true;
+    points_note_off(program->hash, INSTRUMENTATION_FAILED,
+                    "a program that may have variables of its own must be traced from its start");
+    return false;
 }

@@ -3,12 +3,39 @@
 
 #include "inproc/tracer/opencl/call.h"
 #include "inproc/tracer/opencl/kept_events.h"
+#include "inproc/tracer/opencl/user_event_epoch.h"
 
-static size_t lanes; /* relaxed: it guards no data */
+/* Relaxed: they guard no data. */
+static size_t lanes;
+static bool has_unprofiled;
 
-static uint64_t read_locked(const uint64_t *number)
+bool queues_get_profiling(void)
+{
+    return !session_is_standby ||
+           (session_own_settings.text[SETTING_DEVICE_TIMES] && session_own_settings.device_times);
+}
+
+bool queues_lack_profiling(void)
+{
+    return __atomic_load_n(&has_unprofiled, __ATOMIC_RELAXED);
+}
+
+/* Takes the session lock. Before the settings last changed, commands may have been queued unseen.
+ */
+static void lock_queue(struct queue *queue)
 {
     session_lock();
+    if (LIKELY(queue->changes == session_changes))
+        return;
+    queue->changes = session_changes;
+    queue->epoch = max_u64(queue->epoch, epoch_of_unseen());
+    queue->newest_command = 0;
+    queue->orders_next = true;
+}
+
+static uint64_t read_locked(struct queue *queue, const uint64_t *number)
+{
+    lock_queue(queue);
 
     uint64_t value = *number;
 
@@ -16,14 +43,14 @@ static uint64_t read_locked(const uint64_t *number)
     return value;
 }
 
-uint64_t queue_epoch(const struct queue *queue)
+uint64_t queue_epoch(struct queue *queue)
 {
-    return read_locked(&queue->epoch);
+    return read_locked(queue, &queue->epoch);
 }
 
 uint64_t queue_begin_call(struct queue *queue, uint64_t epoch)
 {
-    session_lock();
+    lock_queue(queue);
     queue->blocked_calls_begun += epoch != 0;
     epoch = queue->epoch = max_u64(queue->epoch, epoch);
     session_unlock();
@@ -39,20 +66,20 @@ void queue_end_blocked_call(struct queue *queue)
 
 void queue_note_command(struct queue *queue, uint64_t command, bool is_barrier)
 {
-    session_lock();
+    lock_queue(queue);
     queue->newest_command = command;
     queue->orders_next |= is_barrier || !queue->out_of_order;
     session_unlock();
 }
 
-uint64_t queue_newest_command(const struct queue *queue)
+uint64_t queue_newest_command(struct queue *queue)
 {
-    return read_locked(&queue->newest_command);
+    return read_locked(queue, &queue->newest_command);
 }
 
-bool queue_orders_next(const struct queue *queue)
+bool queue_orders_next(struct queue *queue)
 {
-    session_lock();
+    lock_queue(queue);
 
     bool orders = queue->orders_next;
 
@@ -60,9 +87,9 @@ bool queue_orders_next(const struct queue *queue)
     return orders;
 }
 
-struct queue_mark queue_mark(const struct queue *queue)
+struct queue_mark queue_mark(struct queue *queue)
 {
-    session_lock();
+    lock_queue(queue);
 
     struct queue_mark mark = {queue->blocked_calls_ended, queue->newest_command};
 
@@ -98,7 +125,10 @@ static struct queue *start_queue(struct call *call, cl_device_id device,
         queue->out_of_order = wanted & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         queue->profiled = wanted & CL_QUEUE_PROFILING_ENABLE;
         queue->forced = forced;
+        if (!forced && !queue->profiled)
+            __atomic_store_n(&has_unprofiled, true, __ATOMIC_RELAXED);
         queue->properties_size = 0;
+        queue->changes = session_changes;
         queue->epoch = 0;
         gathering_reset(&queue->gathering);
         queue->watches.in_order = !queue->out_of_order;
@@ -112,11 +142,12 @@ void on_create_queue(struct call *call)
 {
     struct clCreateCommandQueue_args *args = call->args;
     cl_command_queue_properties wanted = args->properties;
+    bool forced = queues_get_profiling() && !(wanted & CL_QUEUE_PROFILING_ENABLE);
 
-    args->properties |= CL_QUEUE_PROFILING_ENABLE;
+    args->properties |= forced ? CL_QUEUE_PROFILING_ENABLE : 0;
     call_forward(call);
     args->properties = wanted;
-    start_queue(call, args->device, wanted, !(wanted & CL_QUEUE_PROFILING_ENABLE));
+    start_queue(call, args->device, wanted, forced);
 }
 
 void on_create_queue_with_properties(struct call *call)
@@ -137,7 +168,8 @@ void on_create_queue_with_properties(struct call *call)
     }
 
     bool whole = !given || !given[count];
-    bool forced = whole && !(wanted & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE));
+    bool forced = queues_get_profiling() && whole &&
+                  !(wanted & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE));
 
     if (forced) {
         flags_at = min_u64(flags_at, count);

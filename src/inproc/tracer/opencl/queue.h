@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Command queues. flyrec turns profiling on in all of them, and hides that from the program. */
+/* Command queues. A recording turns profiling on in all of them, and hides that from the program.
+ */
 #pragma once
 
 #include "inproc/tracer/opencl/gather.h"
@@ -24,13 +25,21 @@ struct queue {
     uint64_t newest_command;
     /* Since the last clFinish, a command was queued that later ones must follow. */
     bool orders_next;
+    uint32_t changes; /* `session_changes` when those were last right */
     /* Held while a command and its reads are queued, to keep them together. */
     pthread_mutex_t chaining;
     struct queue_gathers gathering;
     struct watch_list watches;
 };
 
-uint64_t queue_epoch(const struct queue *queue);
+/* Whether flyrec turns profiling on. It costs the device time, so an idle program must ask for it.
+ */
+bool queues_get_profiling(void);
+
+/* Whether some queue has no profiling, and so its commands no device times. */
+bool queues_lack_profiling(void);
+
+uint64_t queue_epoch(struct queue *queue);
 
 /*
  * Merges the epoch of a command's wait list into the queue's, and returns the result. Call it
@@ -42,15 +51,15 @@ void queue_end_blocked_call(struct queue *queue);
 
 /* If `session_reads_back`: notes that the command is about to be queued. */
 void queue_note_command(struct queue *queue, uint64_t command, bool is_barrier);
-uint64_t queue_newest_command(const struct queue *queue);
-bool queue_orders_next(const struct queue *queue);
+uint64_t queue_newest_command(struct queue *queue);
+bool queue_orders_next(struct queue *queue);
 
 struct queue_mark {
     uint64_t blocked_calls_ended, newest_command;
 };
 
 /* Call these around clFinish, which unblocks the queue unless a thread added to it meanwhile. */
-struct queue_mark queue_mark(const struct queue *queue);
+struct queue_mark queue_mark(struct queue *queue);
 void queue_finished(struct queue *queue, struct queue_mark mark);
 
 /* Whether kernels can run concurrently: the process has had two queues, or an out-of-order one. */

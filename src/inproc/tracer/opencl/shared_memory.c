@@ -117,7 +117,7 @@ static void warn_of_early_free(const struct call *call, const void *address)
 static void free_shared(struct call *call, cl_context context, void *address,
                         clSVMFree_real *release)
 {
-    struct span memory = allocation_at(session_reads_back && release ? address : NULL);
+    struct span memory = allocation_at(session_has_read_back && release ? address : NULL);
     enum pending_read_state reads =
         memory.size && object_find(KIND_CONTEXT, context) ? pending_reads_of(memory) : READS_NONE;
 
@@ -248,7 +248,7 @@ void on_enqueue_free_shared(struct call *call)
 
     command_begin(&command, call, args->command_queue);
     command_record(&command, COMMAND_OTHER);
-    if (session_reads_back && frees && command.queue)
+    if (session_has_read_back && frees && command.queue)
         command.substitute = take_over_free(call);
     command_run(&command);
     for (size_t i = 0; call->status == CL_SUCCESS && frees && i < args->num_svm_pointers; i++)

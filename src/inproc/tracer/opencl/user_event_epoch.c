@@ -7,6 +7,7 @@
 /* Under the session lock. */
 static size_t unset_user_events, blocked_dependencies;
 static uint64_t current_epoch = 1;
+static bool has_outside_waits;
 
 static bool has_had_dependencies; /* relaxed: it guards no data */
 
@@ -20,6 +21,21 @@ bool epoch_is_blocked(uint64_t epoch)
 
     session_unlock();
     return closed;
+}
+
+uint64_t epoch_of_unseen(void)
+{
+    return has_outside_waits ? EPOCH_FOREVER : unset_user_events ? current_epoch : 0;
+}
+
+void epoch_note_outside_waits(void)
+{
+    has_outside_waits = true;
+}
+
+void epoch_assume_dependencies(void)
+{
+    __atomic_store_n(&has_had_dependencies, true, __ATOMIC_RELAXED);
 }
 
 uint64_t epoch_user_event_created(void)

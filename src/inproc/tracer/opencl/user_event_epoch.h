@@ -16,6 +16,15 @@
 
 bool epoch_is_blocked(uint64_t epoch);
 
+/*
+ * The epoch of a command that flyrec has not seen, since it was queued before a visit. Needs the
+ * session lock.
+ */
+uint64_t epoch_of_unseen(void);
+
+/* The program has commands that are completed by means that flyrec cannot see. Needs the lock. */
+void epoch_note_outside_waits(void);
+
 /* Call both for each user event. The first returns the event's epoch. */
 uint64_t epoch_user_event_created(void);
 void epoch_user_event_set(void);
@@ -27,5 +36,8 @@ void epoch_user_event_set(void);
 void epoch_dependency_begin(uint64_t epoch);
 void epoch_dependency_end(uint64_t epoch);
 
-/* Whether epoch_dependency_begin() has ever been called. */
+/* For a visit, before which hidden dependencies were not counted. */
+void epoch_assume_dependencies(void);
+
+/* Whether that or epoch_dependency_begin() has ever been called. */
 bool epoch_has_had_dependencies(void);

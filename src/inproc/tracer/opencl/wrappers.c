@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The descriptions of the functions, and their wrappers: one for each function and route. */
+#include "inproc/tracer/opencl/idle.h"
 #include "inproc/tracer/opencl/wrap.h"
 
 /* These two calls are by far the most frequent, so they get specialised code. */
@@ -13,29 +14,35 @@ static __attribute__((noinline)) uintptr_t set_argument_wrapped(unsigned route, 
     return call_wrapped_inline(FN_clSetKernelArg, route, args, caller);
 }
 
-static ALWAYS_INLINE uintptr_t set_argument(unsigned route, struct clSetKernelArg_args *args,
-                                            const void *caller)
+static ALWAYS_INLINE bool takes_shortcut(enum function_index index)
 {
-    clSetKernelArg_real *real =
-        handler_mode_in(&function_states[FN_clSetKernelArg]) == HANDLER_NOTES_ONLY
-            ? real_function(route, FN_clSetKernelArg)
-            : NULL;
+    return shortcut_of(index) && handler_mode_in(&function_states[index]) == HANDLER_SHORTCUT;
+}
 
-    if (!real)
-        return set_argument_wrapped(route, args, caller);
+/* Not inlined, so that the wrappers need no stack frame for it. */
+static __attribute__((noinline)) uintptr_t set_argument_idly(unsigned route, void *args,
+                                                             const void *caller)
+{
+    void *real = real_function(route, FN_clSetKernelArg);
+    uintptr_t result;
 
-    cl_int status = real(args->kernel, args->arg_index, args->arg_size, args->arg_value);
-
-    if (LIKELY(status == CL_SUCCESS))
-        probing_note_argument(args);
-    return (uintptr_t)status;
+    return real && idle_shortcut(FN_clSetKernelArg, real, args, &result)
+               ? result
+               : set_argument_wrapped(route, args, caller);
 }
 
 static ALWAYS_INLINE uintptr_t wrapped(enum function_index index, unsigned route, void *args,
                                        const void *caller)
 {
     if (index == FN_clSetKernelArg)
-        return set_argument(route, args, caller);
+        return takes_shortcut(index) ? set_argument_idly(route, args, caller)
+                                     : set_argument_wrapped(route, args, caller);
+
+    void *real = takes_shortcut(index) ? real_function(route, index) : NULL;
+    uintptr_t result;
+
+    if (real && idle_shortcut(index, real, args, &result))
+        return result;
     if (index == FN_clEnqueueNDRangeKernel)
         return launch_wrapped(route, args, caller);
     return call_wrapped(index, route, args, caller);
@@ -80,6 +87,9 @@ void call_enter(struct call *call)
     { \
         name##_real *real = route == ROUTE_LAYER && call_passes_layer() \
             ? routes[ROUTE_LAYER].real[FN_##name] : real_if_idle(route, FN_##name); \
+        if (!real && takes_shortcut(FN_##name) && (real = real_function(route, FN_##name)) && \
+            !idle_passes(FN_##name, &(struct name##_args){FOR_EACH(INITIALISE, COMMA, name, __VA_ARGS__)})) \
+            real = NULL; \
         if (real) { \
             IF_NOTHING(result, , return) real(FOR_EACH(PASS, COMMA, name, __VA_ARGS__)); \
             IF_NOTHING(result, return;, ) \

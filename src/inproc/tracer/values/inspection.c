@@ -43,7 +43,7 @@ static uint8_t *place_in_stash(const struct inspection *inspection, const struct
 static bool reads(const struct inspection *inspection, const struct inspected *item,
                   enum moment when)
 {
-    return inspection->captures || session_settings.hash || scans(item, when) ||
+    return inspection->captures || inspection->hashes || scans(item, when) ||
            place_in_stash(inspection, item, when);
 }
 
@@ -92,14 +92,14 @@ static void begin_pass(struct region_pass *pass, const struct inspection *inspec
                 .has_margin = item->has_margin,
                 .end = item->region.end,
                 .array_end = item->region.array.end,
-                .above = session_settings.nan_above,
+                .above = inspection->nan_above,
                 .written = &item->written,
                 .earlier = inspection->streamed ? NULL : item->earlier,
                 .kept = inspection->streamed && scans(item, MOMENT_AFTER) ? &item->kept : NULL,
                 .masks = inspection->masks,
                 .mask_count = inspection->mask_count,
             });
-    if (session_settings.hash)
+    if (inspection->hashes)
         digest_start(
             &pass->digest,
             &(struct digest_subject){
@@ -130,7 +130,7 @@ static void continue_pass(struct region_pass *pass, const struct inspection *ins
     if (pass->scans)
         value_scan_add(&pass->scan, data, size);
     pass->unhashed -= skipped;
-    if (session_settings.hash)
+    if (inspection->hashes)
         digest_add(&pass->digest, data + skipped, size - skipped);
 }
 
@@ -216,9 +216,9 @@ static void end_pass(struct region_pass *pass, struct inspection *inspection,
 
     if (pass && result == SNAPSHOT_TAKEN) {
         event.flags = item->guessed ? DIGEST_GUESSED : 0;
-        if (session_settings.hash)
+        if (inspection->hashes)
             note_digest(item, &pass->digest, &event);
-        if (session_settings.hash && item->region.array.end) {
+        if (inspection->hashes && item->region.array.end) {
             part = part_of(item, &pass->digest);
             event.part = (struct span){&part, sizeof part};
         }
@@ -268,7 +268,7 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
         if (!reads(inspection, item, when) || !source)
             continue;
         /* Where the buffer holds zeros, `earlier` is never touched, and costs no memory. */
-        if (when == MOMENT_BEFORE && session_settings.hash &&
+        if (when == MOMENT_BEFORE && inspection->hashes &&
             (item->region.array.end ||
              !extents_cover(&item->written, (struct extent){0, source->bytes})) &&
             staging_reserve(source->bytes)) {
@@ -524,13 +524,15 @@ struct inspection *inspection_start(const struct footprint *footprint,
     *inspection = (struct inspection){.plan = *plan,
                                       .signature = signature_hold(footprint->signature),
                                       .captures = captures,
+                                      .hashes = session_settings.hash,
+                                      .nan_above = session_settings.nan_above,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .holders = 1,
                                       .count = footprint->count};
     if (is_wanted && !captures)
         inspection->stashing =
             stashing_begin(footprint, plan->launch, plan->geometry, plan->may_wait);
-    if (session_settings.hash)
+    if (inspection->hashes)
         inspection->allocations = ranges_copy(&shared_allocations);
     for (size_t i = 0; i < footprint->count; i++) {
         struct inspected *item = &inspection->items[i];
@@ -544,7 +546,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
         item->has_margin =
             session_settings.nan && footprint_has_margin(footprint, &footprint->regions[i]);
         item->guessed = memory_written(&item->region.memory, &item->written);
-        if (session_settings.hash && item->region.unhashed)
+        if (inspection->hashes && item->region.unhashed)
             item->hashed_written = extents_within(
                 &item->written, (struct extent){item->region.unhashed, item->region.memory.bytes});
         bytes += BOOKKEEPING_BYTES;

@@ -51,7 +51,8 @@ struct inspection {
     /* Private to inspection.c: */
     struct inspection_plan plan;
     const struct signature *signature;
-    bool captures;
+    bool captures, hashes; /* the settings may change before it ends */
+    uint64_t nan_above;
     enum snapshot_result verdict; /* if it is not SNAPSHOT_TAKEN, nothing is read */
     struct ranges allocations;
     pthread_mutex_t lock; /* the two snapshots may end on two threads */

@@ -21,7 +21,7 @@ static bool may_lack_calls(struct warner *warner)
     const struct catalog *catalog = &warner->check.reader->catalog;
 
     if (!warner->knows_selection)
-        warner->is_selected = what_is_lacking(catalog, NULL) & LACKS_DESELECTED;
+        warner->is_selected = what_is_lacking(catalog, NULL) & (LACKS_DESELECTED | LACKS_LIFETIMES);
     warner->knows_selection = true;
     return warner->is_selected || catalog->untraced;
 }

@@ -89,10 +89,14 @@ struct difference_search {
 void differences_find(struct difference_search *search);
 void differences_free(struct difference_search *search);
 
-/* A digest cannot tell rounding from a wrong result, so that is no finding. */
+/*
+ * A digest cannot tell rounding from a wrong result, so that is no finding. Nor is a difference
+ * between traces that begin at any two moments of their runs.
+ */
 static inline bool differences_are_found(const struct difference_search *search)
 {
-    return search->answer && search->answer->nature != NATURE_UNPROVEN &&
+    return !search->runs[0].begins_anywhere && !search->runs[1].begins_anywhere && search->answer &&
+           search->answer->nature != NATURE_UNPROVEN &&
            (search->answer->nature != NATURE_ROUNDING || search->has_values);
 }
 

@@ -468,7 +468,7 @@ void differences_print(struct printer *printer, const struct difference_report *
         if (differences_are_found(search))
             printer_colour(printer, COLOUR_ERROR);
         text_add(out, differences_are_found(search) ? "first difference: "
-                      : search->answer->nature == NATURE_UNPROVEN
+                      : search->answer->nature != NATURE_ROUNDING
                           ? "unknown: the runs may differ, from "
                           : "unknown: the runs may differ only by rounding, from ");
         printer_colour(printer, COLOUR_NONE);

@@ -90,6 +90,7 @@ struct compared_run {
     char **devices;            /* sorted, each with its driver */
     size_t device_count;
     bool lacks_results;    /* those of some launch were not read, as in a graph or a large heap */
+    bool begins_anywhere;  /* -p came to it as it ran, so its launches need not be the other's */
     bool lacks_start;      /* only its newest launches were kept */
     bool has_batches;      /* a graph or a command buffer ran, whose transfers may not be shown */
     bool has_all_commands; /* none was left out by a selection, or lost */

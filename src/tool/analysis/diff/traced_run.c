@@ -443,6 +443,7 @@ static void finish(void *state, struct reader *reader)
     run->selection = reader->catalog.recorded;
     run->lacks_start =
         (reader->lacks & LACKS_HISTORY) && reader->catalog.recorded.on_full == ON_FULL_OVERWRITE;
+    run->begins_anywhere = reader->catalog.recorded.attached;
     run->has_all_commands = !traced->leaves_out_launches && !reader->lacks;
     run->shows_all_uses = run->has_all_commands && !traced->hides_uses;
 }

@@ -88,7 +88,8 @@ static char *library_of(struct reader *reader, const struct tracked_object *obje
 /*
  * Libraries cache programs, kernels and queues until exit. One that keeps its context has not shut
  * down, and may keep a pool of memory too. Memory that outlives its library's context is a leak,
- * but not memory that the library left to be destroyed with that context.
+ * but not memory that the library left to be destroyed with that context. A program that runs on
+ * may yet release anything.
  */
 static void judge(struct object_groups *groups, struct reader *reader)
 {
@@ -113,7 +114,8 @@ static void judge(struct object_groups *groups, struct reader *reader)
 
         if (!group->count)
             group->state = GROUP_PILED_UP;
-        else if (library && (!is_for_work || string_map_get(&with_context, library)))
+        else if ((reader->lacks & LACKS_LIFETIMES) ||
+                 (library && (!is_for_work || string_map_get(&with_context, library))))
             group->state = GROUP_HELD;
         free(library);
     }

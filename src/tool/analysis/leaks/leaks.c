@@ -83,6 +83,10 @@ static void print_verdict(struct printer *printer, const struct object_groups *g
     const struct settings *recorded = &reader->catalog.recorded;
     struct text *out = &printer->text;
 
+    if (reader->lacks & LACKS_LIFETIMES) {
+        text_add(out, "leaks: unknown, since the trace has only a part of the program's run\n");
+        return;
+    }
     if (leaked->groups || groups->totals[GROUP_PILED_UP].groups) {
         printer_colour(printer, COLOUR_WARNING);
         text_add(out, "leaks: ");
@@ -316,6 +320,12 @@ static void print_summary(void *state, struct reader *reader, struct printer *pr
     struct tracker *tracker = &leaks->tracker;
     struct object_groups groups = groups_at_end(leaks, reader);
 
+    if (reader->lacks & LACKS_LIFETIMES) {
+        /* Neither what remains nor the peak says anything of the whole program. */
+        print_misuses(printer, tracker, reader, SUMMARY_LINES);
+        groups_free(&groups);
+        return;
+    }
     if (leaks_are_excused(leaks)) {
         if (reader->catalog.calls)
             print_ending(printer, leaks);

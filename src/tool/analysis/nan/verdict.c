@@ -17,7 +17,9 @@ static void find_gaps(struct nan_answer *answer, const struct reader *reader)
     } gaps[] = {
         {reader->lacks & LACKS_DAMAGED_PART, "the launches in the damaged part of the file"},
         {!lost && (reader->lacks & LACKS_PAGES), "the launches in pages that were not kept"},
-        {reader->lacks & LACKS_OUTSIDE_WINDOW, "the launches outside --delay and --duration"},
+        {recorded->attached, "the launches before flyrec came to the program"},
+        {(reader->lacks & LACKS_OUTSIDE_WINDOW) && !recorded->attached,
+         "the launches outside --delay and --duration"},
         {reader->lacks & LACKS_END, "the launches after the recording stopped"},
         {reader->lacks & LACKS_UNTRACED_CALLS, "what ran through functions that are not traced"},
         {recording_omits_launches(recorded), "the launches that the recording did not select"},
