@@ -229,8 +229,8 @@ static struct channel *add_channel(void)
                                        .limit_ = &channel->unlisted.limit,
                                        .unattached_ = FLYREC_UNKNOWN_};
     channel->index = channel_count;
-    channels[channel_count] = channel;
-    /* Pairs with the acquire in channels_note_levels(). */
+    /* The first pairs with the acquire in channel_at(). The second is for a forked child. */
+    __atomic_store_n(&channels[channel_count], channel, __ATOMIC_RELEASE);
     __atomic_store_n(&channel_count, channel_count + 1, __ATOMIC_RELEASE);
     return channel;
 }
@@ -459,12 +459,18 @@ void flyrec_channel_freeze(flyrec_channel *handle)
         arena_channel_freeze(&process_arena, channel->group.channel);
 }
 
-void channels_note_levels(void)
+/* Needs no lock. NULL after the last channel. */
+static struct channel *channel_at(uint32_t index)
 {
     /* Pairs with the release in add_channel(). */
-    for (uint32_t i = __atomic_load_n(&channel_count, __ATOMIC_ACQUIRE); i-- > 0;) {
-        struct channel *channel = channels[i];
+    return index < MAX_CHANNELS ? __atomic_load_n(&channels[index], __ATOMIC_ACQUIRE) : NULL;
+}
 
+void channels_note_levels(void)
+{
+    struct channel *channel;
+
+    for (uint32_t i = 0; (channel = channel_at(i)); i++) {
         if (!has_rings(channel) || arena_channel_state(channel->group.channel) != CHANNEL_OPEN)
             continue;
 
@@ -492,13 +498,15 @@ void channels_detach(void)
 
 void channels_leave(void)
 {
-    for (uint32_t i = 0; i < channel_count; i++) {
-        if (!has_rings(channels[i]))
+    const struct channel *channel;
+
+    for (uint32_t i = 0; (channel = channel_at(i)); i++) {
+        if (!has_rings(channel))
             continue;
-        override_expire_level(&process_arena, channels[i]->group.channel);
-        arena_channel_set_state(channels[i]->group.channel, CHANNEL_EXITED);
-        if (is_frozen(channels[i]) && process_arena.path[0] && !process_arena.header->allocated)
+        override_expire_level(&process_arena, channel->group.channel);
+        arena_channel_set_state(channel->group.channel, CHANNEL_EXITED);
+        if (is_frozen(channel) && process_arena.path[0] && !process_arena.header->allocated)
             notice("channel %s is frozen; for its history, run: flyrec recover %d",
-                   channels[i]->unlisted.name, getpid());
+                   channel->unlisted.name, getpid());
     }
 }
