@@ -1,6 +1,7 @@
 """What the README and the manual say is run, and compared with the tree. Pages whose examples need
 more than this have tests beside their subjects."""
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -82,6 +83,25 @@ def test_the_readmes_listing_is_real_output():
     shown = shape(blocks(SOURCE / "README.md")[2])[1:]
     printed = flyrec("/usr/bin/python3", SOURCE / "examples/softmax.py").stderr
     assert len(shown) > 8 and set(shown) - set(shape(printed)) == {"..."}
+
+
+def test_the_readmes_recipe_for_a_hang():
+    readme = SOURCE / "README.md"
+    Path("k.cl").write_text(next(block for block in blocks(readme) if "FLYREC_TRACE" in block))
+    Path("app").write_text("""#!/usr/bin/python3
+import os, numpy, pyopencl as cl
+queue = cl.CommandQueue(cl.create_some_context(False))
+kernel, = cl.Program(queue.context, open("k.cl").read()).build().all_kernels()
+flags = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR,
+                  hostbuf=numpy.int32([1, "ENDS" in os.environ]))
+kernel(queue, [2], [1], flags).wait()
+""")
+    Path("app").chmod(0o755)
+    # The second run must have its trace points too, though PyOpenCL has cached the program.
+    flyrec("./app", env={"ENDS": "1"})
+    words = re.search(r"`flyrec (--hang [^`]*)`", readme.read_text())[1].split()
+    last = flyrec(*words, status=-signal.SIGTERM).stderr.partition("1@wait_for has not ended;")[2]
+    assert "item 1: waiting for flag 1 (source:7)" in last
 
 
 def test_links_lead_somewhere():
