@@ -41,12 +41,10 @@ static void finish(struct snapshot *snapshot, bool copied)
         record_event(&values_schema, clock_now(), &value->event);
     }
     for (size_t i = 0; i < snapshot->count; i++) {
-        const struct readback *readback = &snapshot->readbacks[i];
+        struct readback *readback = &snapshot->readbacks[i];
 
-        if (readback->data && readback->data != reads->ignored) {
-            staging_return(readback->bytes);
-            free(readback->data);
-        }
+        if (readback->data != reads->ignored)
+            readback_free(readback);
     }
     free(reads->sources);
     free(reads);

@@ -138,6 +138,8 @@ void staging_return(uint64_t bytes)
 
 bool readback_allocate(struct readback *readback)
 {
+    if (!readback->data && readback->bytes <= sizeof readback->room)
+        readback->data = readback->room;
     if (!readback->data && staging_reserve(readback->bytes) &&
         !(readback->data = recycled_malloc(readback->bytes)))
         staging_return(readback->bytes);
@@ -148,8 +150,9 @@ bool readback_allocate(struct readback *readback)
 
 void readback_free(struct readback *readback)
 {
-    if (readback->data)
-        staging_return(readback->bytes);
+    if (!readback->data || readback->data == readback->room)
+        return;
+    staging_return(readback->bytes);
     recycled_free(readback->data, readback->bytes);
 }
 

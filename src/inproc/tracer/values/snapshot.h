@@ -16,7 +16,8 @@ struct readback {
     uint64_t bytes; /* to copy */
     uint64_t total; /* the size of the whole argument or transfer */
     void *data;
-    const void *source; /* for opencl/gather.c: the bytes to copy */
+    const void *source;                  /* for opencl/gather.c: the bytes to copy */
+    _Alignas(uint64_t) uint8_t room[64]; /* `data`, if that fits, as the default values do */
 };
 
 struct snapshot {
@@ -53,7 +54,10 @@ uint64_t snapshot_transfer_bytes(uint64_t available);
 /* Plans one readback, whose `bytes` (for an image, `region`) are cut down to what is wanted. */
 struct snapshot *snapshot_of_transfer(struct readback readback, uint64_t command, enum moment when);
 
-/* Allocates `data` within the budget. On failure, sets `result` and returns false. */
+/*
+ * Allocates `data` within the budget, after which the readback must not move. On failure, sets
+ * `result` and returns false.
+ */
 bool readback_allocate(struct readback *readback);
 void readback_free(struct readback *readback);
 
