@@ -53,7 +53,7 @@ void gather_forbid_joining(void)
 
 static bool ends_with_gather(const struct queue_gathers *gathering)
 {
-    return gathering->ends_with_gather && gathering->settings == &session_settings &&
+    return gathering->ends_with_gather && gathering->changes == session_changes &&
            !__atomic_load_n(&gathering->has_unchained, __ATOMIC_RELAXED) &&
            !__atomic_load_n(&is_joining_forbidden, __ATOMIC_RELAXED);
 }
@@ -273,7 +273,7 @@ static void open_gather(struct queue_gathers *gathering, struct snapshot *snapsh
     snapshot->gathering = gathering;
     snapshot->withdraw = withdraw;
     gathering->ends_with_gather = true;
-    gathering->settings = &session_settings;
+    gathering->changes = session_changes;
     pthread_mutex_lock(&gathering->lock);
     gathering->pending = snapshot;
     gathering->has_run = false;

@@ -20,9 +20,9 @@
 struct queue_gathers {
     /* Under the queue's `chaining` lock: */
     bool is_examined;
-    cl_context context;              /* NULL if the queue cannot gather */
-    bool ends_with_gather;           /* no command has been queued after its last gather */
-    const struct settings *settings; /* at that gather; under others, commands may go unnoted */
+    cl_context context;    /* NULL if the queue cannot gather */
+    bool ends_with_gather; /* no command has been queued after its last gather */
+    uint32_t changes;      /* `session_changes` then; other settings may leave commands unnoted */
 
     bool has_unchained; /* a command was queued without that lock; atomic */
 
