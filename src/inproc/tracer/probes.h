@@ -16,22 +16,24 @@ struct transfer_request;
 
 /* Nonzero while a USDT consumer such as bpftrace is attached to the probe. <sys/sdt.h> chooses the
  * names. */
-extern volatile unsigned short flyrec_post_semaphore, flyrec_execute_semaphore,
-    flyrec_poll_semaphore;
+extern __attribute__((visibility("hidden"))) volatile unsigned short flyrec_post_semaphore,
+    flyrec_execute_semaphore, flyrec_poll_semaphore;
 
 static ALWAYS_INLINE bool probes_are_attached(void)
 {
     return UNLIKELY(flyrec_post_semaphore | flyrec_execute_semaphore | flyrec_poll_semaphore);
 }
 
-extern unsigned probes_pending; /* commands that have a `struct probed` */
+/* Commands that have a `struct probed`. */
+extern __attribute__((visibility("hidden"))) unsigned probes_pending;
 
-/* Also nonzero while commands from an earlier tool are pending, lest a later tool see them end. */
-static ALWAYS_INLINE unsigned probes_are_busy(void)
+/* Also true while commands from an earlier tool are pending, lest a later tool see them end. */
+static ALWAYS_INLINE bool probes_are_busy(void)
 {
-    /* Relaxed, like the updates in probes.c: only the count matters. */
-    return flyrec_post_semaphore | flyrec_execute_semaphore | flyrec_poll_semaphore |
-           __atomic_load_n(&probes_pending, __ATOMIC_RELAXED);
+    /* Relaxed, like the updates in probes.c: only the count matters. One test after another
+     * needs a single register, which a wrapper has to spare. */
+    return UNLIKELY(flyrec_post_semaphore || flyrec_execute_semaphore || flyrec_poll_semaphore ||
+                    __atomic_load_n(&probes_pending, __ATOMIC_RELAXED));
 }
 
 struct probed {

@@ -24,6 +24,7 @@ struct function_state {
     uint8_t handler_mode;
     bool is_gated; /* selection also depends on the time window or on --device */
     bool heeds_device;
+    uint8_t idle_mode; /* the handler mode while nothing is recorded */
     struct call_selection selection;
     bool (*is_for_wanted_device)(const struct call *call);
     void (*explain_failure)(const struct call *call); /* or NULL */
@@ -36,7 +37,6 @@ struct function_state {
     /* To work the modes and the selection out again when the settings change: */
     struct function_state *next;
     const struct function *function;
-    uint8_t idle_mode;
 };
 
 struct call {

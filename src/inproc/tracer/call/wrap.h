@@ -20,7 +20,7 @@ static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
     enum handler_mode handler_mode = handler_mode_in(state);
 
     return handler_mode == HANDLER_NEVER ||
-           (handler_mode == HANDLER_IF_WANTED && LIKELY(!(probes_are_busy() | visit_requested())));
+           (handler_mode == HANDLER_IF_WANTED && !probes_are_busy() && LIKELY(!visit_requested()));
 }
 
 /* Sets each member in turn, since an initialiser would first clear the whole struct. */

@@ -5,7 +5,7 @@
 #include "inproc/tracer/call/wrap.h"
 #include "inproc/tracer/opencl/probing.h"
 
-extern struct function_state function_states[FUNCTION_COUNT];
+extern __attribute__((visibility("hidden"))) struct function_state function_states[FUNCTION_COUNT];
 
 /* call_admit(), for a call that may have yet to find its real function. */
 bool call_prepare(struct call *call, unsigned route);
