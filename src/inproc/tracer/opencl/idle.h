@@ -57,14 +57,22 @@ static ALWAYS_INLINE enum shortcut shortcut_of(enum function_index index)
  */
 static ALWAYS_INLINE bool idle_note_argument(const struct clSetKernelArg_args *args)
 {
-    struct object *object = object_guess(KIND_KERNEL, args->kernel);
+    /* A program mostly sets several arguments of one kernel in a row. Entries are never freed. */
+    static __thread struct object *recent __attribute__((tls_model("initial-exec")));
+    struct object *object = recent;
+
+    /* Relaxed, as in object_guess(). */
+    if (UNLIKELY(!object || __atomic_load_n(&object->key, __ATOMIC_RELAXED) !=
+                                object_key(KIND_KERNEL, args->kernel)))
+        recent = object = object_guess(KIND_KERNEL, args->kernel);
+
     struct kernel *kernel = object ? object->state : NULL;
     struct argument_value *value = kernel_argument(kernel, args->arg_index);
 
     if (UNLIKELY(!value || kernel->instrumented || !args->arg_value))
         return false;
-    if (value->kind == ARGUMENT_BYTES && value->size == args->arg_size) {
-        if (args->arg_size == 4)
+    if (LIKELY(value->kind == ARGUMENT_BYTES && value->size == args->arg_size)) {
+        if (LIKELY(args->arg_size == 4))
             memcpy(value->bytes, args->arg_value, 4);
         else if (args->arg_size == 8 &&
                  kernel->signature->parameters[args->arg_index].role == ROLE_VALUE)

@@ -31,6 +31,8 @@ static void lock_queue(struct queue *queue)
     queue->epoch = max_u64(queue->epoch, epoch_of_unseen());
     queue->newest_command = 0;
     queue->orders_next = true;
+    /* The settings of a later visit may have the same address. Relaxed: it guards no data. */
+    __atomic_store_n(&queue->gathering.ends_with_gather, false, __ATOMIC_RELAXED);
 }
 
 static uint64_t read_locked(struct queue *queue, const uint64_t *number)

@@ -86,7 +86,8 @@ void call_enter(struct call *call)
     RESULT_TYPE(result) wrapper(FOR_EACH(DECLARE, COMMA, name, __VA_ARGS__)) \
     { \
         name##_real *real = route == ROUTE_LAYER && call_passes_layer() \
-            ? routes[ROUTE_LAYER].real[FN_##name] : real_if_idle(route, FN_##name); \
+            ? routes[ROUTE_LAYER].real[FN_##name] \
+            : shortcut_of(FN_##name) ? NULL : real_if_idle(route, FN_##name); \
         if (!real && takes_shortcut(FN_##name) && (real = real_function(route, FN_##name)) && \
             !idle_passes(FN_##name, &(struct name##_args){FOR_EACH(INITIALISE, COMMA, name, __VA_ARGS__)})) \
             real = NULL; \
