@@ -80,7 +80,7 @@ def test_the_readmes_listing_is_real_output():
         text = re.sub(r"(\.\d{4})\d+", r"\1", text)  # the last digits of exp() are the runtime's
         return [re.sub(r"; [\d.]+ [um]s at ", "; TIME at ", line) for line in text.splitlines()]
 
-    shown = shape(blocks(SOURCE / "README.md")[2])[1:]
+    shown = shape(next(block for block in blocks(SOURCE / "README.md") if "softmax" in block))[1:]
     printed = flyrec("/usr/bin/python3", SOURCE / "examples/softmax.py").stderr
     assert len(shown) > 8 and set(shown) - set(shape(printed)) == {"..."}
 
