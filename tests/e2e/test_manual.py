@@ -1,5 +1,6 @@
 """What the README and the manual say is run, and compared with the tree. Pages whose examples need
 more than this have tests beside their subjects."""
+import json
 import re
 import signal
 from pathlib import Path
@@ -73,6 +74,24 @@ def test_every_option_that_is_shown_exists():
     assert len(shown) > 40
     assert {(command, option) for command, option in shown
             if not re.search(rf" {option}\b", helps[command])} == set()
+
+
+def test_every_json_key_is_described():
+    def keys(value):
+        if isinstance(value, list):
+            return set().union(*map(keys, value))
+        if not isinstance(value, dict):
+            return set()
+        named_by_the_run = "fields", "environment", "settings", "peak_counts"
+        return set(value).union(*(keys(value[key]) for key in value if key not in named_by_the_run))
+
+    flyrec("record", "--values", SAXPY)
+    printed = {key for words in ("report", "stat --by site", "info", "info --check", "leaks",
+                                 "leaks --at peak", "check", "merge -o merged.dat flyrec.dat")
+               for line in flyrec(*words.split(), "--json").stdout.splitlines()
+               for key in keys(json.loads(line))}
+    quoted = re.findall(r"`([^`\n]+)`", "".join(page.read_text() for page in PAGES))
+    assert len(printed) > 100 and printed - set(re.findall(r"\w+", " ".join(quoted))) == set()
 
 
 def test_the_readmes_listing_is_real_output():
