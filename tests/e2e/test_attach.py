@@ -137,7 +137,8 @@ def test_threads_forks_and_visits_at_any_moment():
         for round, words in enumerate([[], ["--nan"], ["--hash", "-e", "all"], ["--sync"]] * 2):
             tool = arrive(process, *words)
             process.step("fork")
-            wait_until(lambda: Path("live.txt").exists() and "@count" in Path("live.txt").read_text())
+            wait_until(lambda: Path("live.txt").exists()
+                       and "@count" in Path("live.txt").read_text())
             if round % 3:
                 assert not re.search("use after release|released|unset", leave(tool))
             else:
@@ -216,7 +217,8 @@ def test_cuda(double):
         process.step("g")
         visit(process, "l")
         process.step("os")
-    assert process.result == run(*CUDA_STEPS, input="Glslrslslsllllgos\n").stdout.split("done\n")[-1]
+    untraced = run(*CUDA_STEPS, input="Glslrslslsllllgos\n").stdout
+    assert process.result == untraced.split("done\n")[-1]
 
 
 def test_cuda_s_trace_points_are_off_between_visits(double):
@@ -270,6 +272,7 @@ def test_only_its_owner_may_visit_a_program(arenas):
     arenas.chmod(0o755)
     library = shutil.copy(PRELOAD, arenas)
     with running("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env",
-                 f"LD_PRELOAD={library}", "FLYREC_RECORD=0", "sh", "-c", "echo done; cat") as process:
+                 f"LD_PRELOAD={library}", "FLYREC_RECORD=0",
+                 "sh", "-c", "echo done; cat") as process:
         for command in [], ["record"]:
             assert "only its owner" in only_message(flyrec(*command, "-p", process.pid, status=2))
