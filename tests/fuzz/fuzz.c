@@ -21,7 +21,7 @@
 static const struct fuzz_target *const targets[] = {
     &arena_target,    &checker_target, &config_target, &dump_target,
     &filters_target,  &formats_target, &image_target,  &import_target,
-    &manifest_target, &source_target,  &trace_target,
+    &manifest_target, &packing_target, &source_target, &trace_target,
 };
 
 const struct fuzz_target *target_named(const char *name)

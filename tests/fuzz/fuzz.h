@@ -18,8 +18,8 @@ struct fuzz_target {
 };
 
 extern const struct fuzz_target arena_target, checker_target, config_target, dump_target,
-    filters_target, formats_target, image_target, import_target, manifest_target, source_target,
-    trace_target;
+    filters_target, formats_target, image_target, import_target, manifest_target, packing_target,
+    source_target, trace_target;
 
 /* Exits if there is none. */
 const struct fuzz_target *target_named(const char *name);

@@ -20,7 +20,8 @@ FINDINGS = Path(__file__).resolve().parent / "findings"
 MAX_ALLOCATION_MB = 512
 # About a second each.
 ROUNDS = {"trace": 15, "arena": 30, "dump": 30, "import": 200, "manifest": 200, "config": 5000,
-          "filters": 200, "formats": 5000, "source": 1000, "image": 5000, "checker": 2000}
+          "filters": 200, "formats": 5000, "source": 1000, "image": 5000, "checker": 2000,
+          "packing": 300}
 
 
 @contextlib.contextmanager

@@ -91,6 +91,12 @@ def dump(_):
            struct.pack(">qq", -1, -1))
 
 
+def packing(_):
+    for name in "trace-1.dat", "points-1.dat", "digests-1.dat", "kernel-7.dat":
+        yield uncompressed(STORED / name)[-32 * PAGE:]
+    yield bytes(range(256)) * (4 * PAGE // 256)
+
+
 def rows(_):
     yield b"\nts,pid,comm,event,bytes\n1000,42,app,copy,4096\n0.5s,42,app,copy,-512\n"
     yield b'--decimal=comma\nsep=;\r\nts;cpu;event;x;y\r\n1,5;1;a;1.234,5;"b ""c""\n"\r\n'
@@ -261,4 +267,4 @@ def lay_out_fixtures():
 # Each takes a build folder, whose programs add seeds that differ from run to run; or None.
 OF_TARGET = {"trace": trace, "arena": arena, "dump": dump, "import": rows, "manifest": manifest,
              "config": config, "filters": filters, "formats": formats, "source": source,
-             "image": image, "checker": checker}
+             "image": image, "checker": checker, "packing": packing}

@@ -28,7 +28,7 @@ static void check_frame(struct span frame, size_t size)
 /* The processor may lack what the encoder needs. */
 static struct zstd_block *block_or_skip(void)
 {
-    struct zstd_block *block = block_create();
+    struct zstd_block *block = zstd_block_create();
 
     if (!block)
         skip();
@@ -116,7 +116,7 @@ TEST(any_ranges_and_distances_are_decoded_as_they_were)
 
         for (size_t i = 0; i < size; i++)
             bytes[i] = random_byte(skew);
-        block_start(block, (struct span){bytes, size});
+        zstd_block_start(block, (struct span){bytes, size});
         for (uint32_t end; (end = at + (uint32_t)random_below(longest + 1)) <= size - BLOCK_MARGIN;
              at = end + (random_below(4) ? 0 : (uint32_t)random_below(longest + 2))) {
             uint32_t distance = 1 + (uint32_t)random_below(random_below(3) ? min_u64(at, 5) : at);
@@ -124,10 +124,10 @@ TEST(any_ranges_and_distances_are_decoded_as_they_were)
             for (size_t i = at; i < end; i++)
                 if (random_below(rarity))
                     bytes[i] = bytes[i - distance];
-            block_match(block, at, end, distance);
+            zstd_block_match(block, at, end, distance);
         }
 
-        struct span frame = block_finish(block);
+        struct span frame = zstd_block_finish(block);
 
         if (frame.size)
             check_frame(frame, size);
@@ -142,10 +142,36 @@ TEST(a_block_of_the_shortest_matches_is_decoded_as_it_was)
     struct zstd_block *block = block_or_skip();
 
     memset(pages, 7, sizeof pages);
-    block_start(block, (struct span){bytes, sizeof pages});
+    zstd_block_start(block, (struct span){bytes, sizeof pages});
     for (uint32_t at = 4; at + 4 <= sizeof pages - BLOCK_MARGIN; at += 4)
-        block_match(block, at, at + 4, 1 + at / 4 % 2);
-    check_frame(block_finish(block), sizeof pages);
+        zstd_block_match(block, at, at + 4, 1 + at / 4 % 2);
+    check_frame(zstd_block_finish(block), sizeof pages);
+    free(block);
+}
+
+/* The last sequence is written first, and shares a word of bits with the one before it. */
+TEST(a_block_that_ends_in_its_rarest_and_longest_sequences_is_decoded_as_it_was)
+{
+    enum {
+        SHORT_END = 40000,
+        LAST_RANGE = 110000,
+        LONG = 1300
+    };
+    struct zstd_block *block = block_or_skip();
+
+    for (int round = 0; round < 20; round++) {
+        uint32_t distance = BLOCK_MAX_RANGE + (uint32_t)random_below(1000);
+
+        for (size_t i = 0; i < sizeof pages; i++)
+            bytes[i] = i < SHORT_END && i % 8 ? 0 : random_byte(0);
+        for (uint32_t at = LAST_RANGE; at < LAST_RANGE + 3 * LONG; at += 2 * LONG)
+            memcpy(bytes + at, bytes + at - distance, LONG + random_below(100));
+        zstd_block_start(block, (struct span){bytes, sizeof pages});
+        for (uint32_t at = 8; at < SHORT_END - 1000; at += 1000)
+            zstd_block_match(block, at, at + 1000, 8);
+        zstd_block_match(block, LAST_RANGE, LAST_RANGE + BLOCK_MAX_RANGE, distance);
+        check_frame(zstd_block_finish(block), sizeof pages);
+    }
     free(block);
 }
 
@@ -161,8 +187,8 @@ TEST(literals_of_any_distribution_are_decoded_as_they_were)
             next += count;
             count = next - count;
         }
-        block_start(block, (struct span){bytes, sizeof pages});
-        check_frame(block_finish(block), sizeof pages);
+        zstd_block_start(block, (struct span){bytes, sizeof pages});
+        check_frame(zstd_block_finish(block), sizeof pages);
     }
     free(block);
 }
@@ -218,5 +244,6 @@ TEST(a_stream_goes_back_to_zstd_when_that_does_much_better)
 RUN(cmocka_unit_test(sound_and_damaged_pages_are_decoded_as_they_were),
     cmocka_unit_test(any_ranges_and_distances_are_decoded_as_they_were),
     cmocka_unit_test(a_block_of_the_shortest_matches_is_decoded_as_it_was),
+    cmocka_unit_test(a_block_that_ends_in_its_rarest_and_longest_sequences_is_decoded_as_it_was),
     cmocka_unit_test(literals_of_any_distribution_are_decoded_as_they_were),
     cmocka_unit_test(a_stream_goes_back_to_zstd_when_that_does_much_better))

@@ -167,7 +167,7 @@ void rings_give_back_stale(struct arena *arena, uint64_t self)
 
 static void call_collector(struct arena *arena, struct ring *ring)
 {
-    /* Relaxed: futex_signal() publishes it, and drain_take_call() clears it. */
+    /* Relaxed: futex_signal() publishes it, and drain_take_request() clears it. */
     if (!__atomic_exchange_n(&ring->urgent, 1, __ATOMIC_RELAXED))
         futex_signal(&arena->header->doorbell);
 }

@@ -64,14 +64,13 @@ uint32_t drain_accept_records(void *context, struct page_cursor *cursor)
 
     if (drain->window_end)
         return 0;
-    /* A page has a trailer after its data, so the first words can be read before they are checked.
-     */
+    /* The trailer follows the data, so two words can be read before their place is checked. */
     for (;; events++) {
         uint32_t header = (uint32_t)load_unsigned(at, sizeof header);
         uint32_t words = header % (1u << RECORD_TYPE_BITS);
         struct record record = {.payload = at + 4, .size = 4 * words};
 
-        if (UNLIKELY(words - 2 > RECORD_SHORT_MAX / 4 - 2)) {
+        if (UNLIKELY(words < 2 || words > RECORD_SHORT_MAX / 4)) {
             record = (struct record){.payload = at + 8,
                                      .size = (uint32_t)load_unsigned(at + 4, sizeof header) - 4};
             if (words != RECORD_LONG || record.size % 4 || record.size <= RECORD_SHORT_MAX)

@@ -49,7 +49,7 @@ static bool pack_with_matcher(struct compressors *compressors, struct span plain
 {
     size_t pages = plain.size / PAGE_BYTES;
 
-    if (!compressors->block && !(compressors->block = block_create()))
+    if (!compressors->block && !(compressors->block = zstd_block_create()))
         return false;
 
     struct span frame = matcher_compress(compressors->block, plain.data, pages);

@@ -8,7 +8,7 @@
 
 #define BITS_PER_FLUSH 56
 
-/* For the inner loops. block_create() checks that the processor has these instructions. */
+/* For the inner loops. zstd_block_create() checks that the processor has these instructions. */
 #ifdef __x86_64__
 #define WITH_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #else

@@ -11,8 +11,7 @@
 
 #define WINDOW BLOCK_MARGIN
 #define LEAST_MATCH 4
-#define STEP \
-    (WINDOW - LEAST_MATCH) /* windows overlap, so that each sees the runs that begin in it */
+#define STEP (WINDOW - LEAST_MATCH) /* windows overlap, so that no run is missed between two */
 #define MAX_SEQUENCES (BLOCK_MAX_BYTES / LEAST_MATCH)
 #define MAX_SEQUENCE_BYTES 9
 #define EDGES_AT_ONCE 8
@@ -88,7 +87,7 @@ static bool has_the_instructions(void)
 #endif
 }
 
-struct zstd_block *block_create(void)
+struct zstd_block *zstd_block_create(void)
 {
     static const uint8_t literals_bits[] = {1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12};
     static const uint8_t match_bits[] = {1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12};
@@ -101,7 +100,7 @@ struct zstd_block *block_create(void)
     return block;
 }
 
-void block_start(struct zstd_block *block, struct span data)
+void zstd_block_start(struct zstd_block *block, struct span data)
 {
     block->data = data.data;
     block->size = (uint32_t)data.size;
@@ -146,8 +145,7 @@ static ALWAYS_INLINE uint32_t lowest_bit(uint64_t value)
 }
 #endif
 
-/* Lists the runs that begin or end in STEP bytes. `*in_run` is carried from one step to the next.
- */
+/* Lists where runs begin and end in STEP bytes. `*in_run` is carried on to the next step. */
 WITH_AVX2 static ALWAYS_INLINE uint32_t *list_edges(uint64_t equal, uint32_t at, uint64_t *in_run,
                                                     uint32_t *edges)
 {
@@ -182,7 +180,9 @@ WITH_AVX2 static ALWAYS_INLINE uint32_t *find_runs(const uint8_t *data, size_t a
     return edges + in_run;
 }
 
-/* Values up to RECENT_DISTANCES name a recent distance, but not the latest if no literal precedes.
+/*
+ * Returns the number that stands for `distance`, and moves that to the front of `recent`. Numbers
+ * up to RECENT_DISTANCES name a recent distance; without literals, they start at the second.
  */
 static uint32_t offset_value(uint32_t *recent, uint32_t distance, bool has_literals)
 {
@@ -203,8 +203,8 @@ static ALWAYS_INLINE uint32_t end_of(const struct equal_run *run)
     return run->early_end + (LEAST_MATCH - 1);
 }
 
-WITH_AVX2 void block_match(struct zstd_block *block, uint32_t start, uint32_t end,
-                           uint32_t distance)
+WITH_AVX2 void zstd_block_match(struct zstd_block *block, uint32_t start, uint32_t end,
+                                uint32_t distance)
 {
     size_t first = block->run_count + 1;
     const struct equal_run *run = &block->runs[first];
@@ -272,7 +272,7 @@ struct sequence_encoder {
     uint64_t literals, offset, match; /* the states */
 };
 
-/* Writes all of a sequence but the extra bits of its offset. */
+/* Writes a sequence without its offset's extra bits. That takes up to 52 bits, so flush before. */
 static ALWAYS_INLINE void encode(struct sequence_encoder *encoder, const struct tables *tables,
                                  const struct zstd_block *block, const struct equal_run *run,
                                  size_t offset_code)
@@ -309,6 +309,7 @@ WITH_AVX2 static uint8_t *write_sequences(const struct zstd_block *block, uint8_
         fse_start(&tables.offsets, last->run == block->run_count ? highest_bit(last->value) : 0);
     bits_add(&encoder.bits, literals.extra, literals.bits);
     bits_add(&encoder.bits, match.extra, match.bits);
+    bits_flush(&encoder.bits);
     for (size_t i = block->offset_count; i-- > 0;) {
         const struct equal_run *first = &block->runs[block->offsets[i].run];
         unsigned code = highest_bit(block->offsets[i].value);
@@ -363,7 +364,7 @@ static uint8_t *write_sequence_count(size_t count, uint8_t *out)
     return out;
 }
 
-struct span block_finish(struct zstd_block *block)
+struct span zstd_block_finish(struct zstd_block *block)
 {
     uint8_t *header = mempcpy(block->frame, &(uint32_t){FRAME_MAGIC}, sizeof(uint32_t));
 

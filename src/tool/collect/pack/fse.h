@@ -8,10 +8,11 @@
 #define FSE_SYMBOLS 53
 
 struct fse_table {
-    unsigned log;               /* of the number of states */
-    uint64_t bits[FSE_SYMBOLS]; /* added to a state, and shifted by 16, it is the number to write */
-    uint64_t first[FSE_SYMBOLS]; /* added to what is left of the state, it wraps to an index into
-                                    `next` */
+    unsigned log; /* of the number of states */
+    /* Added to a state and shifted right by 16, it gives the number of bits to write. */
+    uint64_t bits[FSE_SYMBOLS];
+    /* Added to what is left of the state, it wraps around to an index into `next`. */
+    uint64_t first[FSE_SYMBOLS];
     uint16_t next[1 << FSE_MAX_LOG];
 };
 

@@ -125,7 +125,7 @@ static uint32_t match_records(struct record_matcher *matcher, uint32_t page)
             model = refine_model(matcher, at, (uint32_t)size, model);
         if (UNLIKELY(at - model != distance)) {
             if (distance)
-                block_match(matcher->block, start, at, distance);
+                zstd_block_match(matcher->block, start, at, distance);
             start = at;
             distance = at - model;
         }
@@ -134,7 +134,7 @@ static uint32_t match_records(struct record_matcher *matcher, uint32_t page)
         model = at - distance;
     }
     if (distance)
-        block_match(matcher->block, start, at, distance);
+        zstd_block_match(matcher->block, start, at, distance);
     matcher->model = model;
     return at;
 }
@@ -144,17 +144,17 @@ struct span matcher_compress(struct zstd_block *block, const struct page *pages,
     struct record_matcher matcher = {.block = block, .data = (const uint8_t *)pages};
     uint32_t size = (uint32_t)count * PAGE_BYTES;
 
-    block_start(block, (struct span){pages, size});
+    zstd_block_start(block, (struct span){pages, size});
     for (uint32_t page = 0; page < size; page += PAGE_BYTES) {
         uint32_t at = match_records(&matcher, page);
         uint32_t next = page + PAGE_BYTES + DATA_START;
 
         if (page + TRAILER_START - at >= LEAST_ZEROS) {
-            block_match(block, at, page + TRAILER_START, 1);
+            zstd_block_match(block, at, page + TRAILER_START, 1);
             at = page + TRAILER_START;
         }
         if (page)
-            block_match(block, at, (uint32_t)min_u64(next, size - BLOCK_MARGIN), PAGE_BYTES);
+            zstd_block_match(block, at, (uint32_t)min_u64(next, size - BLOCK_MARGIN), PAGE_BYTES);
     }
-    return block_finish(block);
+    return zstd_block_finish(block);
 }

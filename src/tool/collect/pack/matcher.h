@@ -8,5 +8,6 @@
 #include "shared/ring/page.h"
 #include "tool/collect/pack/block.h"
 
-/* The pages may hold anything, and are at most BLOCK_MAX_BYTES. Returns as block_finish() does. */
+/* The pages may hold anything, and are at most BLOCK_MAX_BYTES. Returns as zstd_block_finish()
+ * does. */
 struct span matcher_compress(struct zstd_block *block, const struct page *pages, size_t count);
