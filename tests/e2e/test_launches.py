@@ -196,6 +196,10 @@ def test_the_events_that_flyrec_keeps_on_pocl_keep_nothing_else_alive():
         "the events hold the queue: 0\nthe context has ended: 1\n")
 
 
+def test_a_callback_can_release_a_queue_whose_events_flyrec_keeps():
+    assert record(program("queries"), "let_go_in_callback").stdout == "the context has ended: 1\n"
+
+
 @pytest.mark.parametrize("values", ["--values", "--no-values"])
 @pytest.mark.parametrize("scenario", ["queues", "builds", "events", "process_state"])
 def test_the_program_cannot_tell(runtime, scenario, values):

@@ -138,6 +138,14 @@ static void on_context_end(cl_context ended, void *has_ended)
     __atomic_store_n((bool *)has_ended, true, __ATOMIC_SEQ_CST);
 }
 
+static void release_context(const bool *has_ended)
+{
+    CHECK(clReleaseContext(context));
+    for (int tries = 0; !__atomic_load_n(has_ended, __ATOMIC_SEQ_CST) && tries < 5000; tries++)
+        usleep(1000);
+    printf("the context has ended: %d\n", __atomic_load_n(has_ended, __ATOMIC_SEQ_CST));
+}
+
 /* Launches without events, whose ends the program sees only in what they leave alive. */
 static void let_go(void)
 {
@@ -163,10 +171,37 @@ static void let_go(void)
     CHECK(clReleaseCommandQueue(queue));
     CHECK(clReleaseKernel(kernel));
     CHECK(clReleaseProgram(program));
-    CHECK(clReleaseContext(context));
-    for (int tries = 0; !__atomic_load_n(&has_ended, __ATOMIC_SEQ_CST) && tries < 5000; tries++)
-        usleep(1000);
-    printf("the context has ended: %d\n", __atomic_load_n(&has_ended, __ATOMIC_SEQ_CST));
+    release_context(&has_ended);
+}
+
+static void on_submission(cl_event event, cl_int status, void *unused)
+{
+    (void)event, (void)status, (void)unused;
+    CHECK(clReleaseCommandQueue(queue));
+}
+
+/* PoCL 3 calls on_submission() while it holds the lock of the first launch's event. */
+static void let_go_in_callback(void)
+{
+    static bool has_ended;
+
+    set_up();
+    need_svm();
+    CHECK(clSetContextDestructorCallback(context, on_context_end, &has_ended));
+
+    cl_program program = build("kernel void nothing(void) {}", NULL);
+    cl_kernel kernel = clCreateKernel(program, "nothing", NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), second;
+
+    launch_on(queue, kernel, 1, gate, NULL);
+    launch_on(queue, kernel, 1, NULL, &second);
+    CHECK(clSetEventCallback(second, CL_SUBMITTED, on_submission, NULL));
+    CHECK(clReleaseEvent(second));
+    CHECK(clReleaseKernel(kernel));
+    CHECK(clReleaseProgram(program));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clReleaseEvent(gate));
+    release_context(&has_ended);
 }
 
 static void process_state(void)
@@ -188,6 +223,7 @@ const struct scenario scenarios[] = {
     {"builds", builds},
     {"events", events},
     {"let_go", let_go},
+    {"let_go_in_callback", let_go_in_callback},
     {"process_state", process_state},
     {NULL},
 };

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/kept_events.h"
 
+#include "inproc/tracer/opencl/call.h"
+#include "inproc/tracer/opencl/worker.h"
+
 #include <pthread.h>
+#include <stdlib.h>
 
 #define KEPT_EVENTS 128
 
@@ -25,6 +29,9 @@ static void replace(size_t index, cl_event event)
 
 void kept_events_add(const struct route *route, cl_event event, uint64_t command, bool is_read)
 {
+    if (call_context.in_callback)
+        return;
+
     /* Relaxed: it is set once, and replace() publishes it. */
     const struct route *first = __atomic_load_n(&kept_route, __ATOMIC_RELAXED);
 
@@ -37,10 +44,39 @@ void kept_events_add(const struct route *route, cl_event event, uint64_t command
     replace(command % KEPT_EVENTS + (is_read ? KEPT_EVENTS : 0), event);
 }
 
-void kept_events_release(void)
+static void release_all(void)
 {
     /* Relaxed: the program orders its commands before it releases their queue. */
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (__atomic_load_n(&kept[i], __ATOMIC_RELAXED))
             replace(i, NULL);
+}
+
+static void release_on_worker(struct worker_task *task)
+{
+    /* Relaxed: the worker's lock has ordered it. */
+    struct call_context outer = call_own_begin(__atomic_load_n(&kept_route, __ATOMIC_RELAXED));
+
+    release_all();
+    call_context = outer;
+    free(task);
+}
+
+void kept_events_release(void)
+{
+    /* Relaxed, as in release_all(). */
+    if (!__atomic_load_n(&kept_route, __ATOMIC_RELAXED))
+        return;
+    if (!call_context.in_callback) {
+        release_all();
+        return;
+    }
+
+    /* The runtime may hold the lock of a kept event while it calls back. */
+    struct worker_task *task = worker_start() ? malloc(sizeof *task) : NULL;
+
+    if (task) {
+        task->run = release_on_worker;
+        worker_add(task);
+    }
 }

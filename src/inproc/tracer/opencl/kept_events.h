@@ -7,8 +7,14 @@
 
 #include "inproc/tracer/opencl/routes.h"
 
-/* Retains the event, which the program must not have, and releases that of an older command. */
+/*
+ * Retains the event, which the program must not have, and releases that of an older command. In a
+ * callback, it does nothing.
+ */
 void kept_events_add(const struct route *route, cl_event event, uint64_t command, bool is_read);
 
-/* Call it before the program could notice that an event holds its queue and its context. */
+/*
+ * Call it before the program could notice that an event holds its queue and its context. In a
+ * callback, it only asks the worker to release them.
+ */
 void kept_events_release(void);

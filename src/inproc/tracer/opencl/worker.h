@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A worker thread for the OpenCL calls that an event callback may not make, since a runtime can
- * hold any of its locks while it calls back. Started only without QUIRK_CALLS_IN_CALLBACKS.
+ * hold any of its locks while it calls back. It is started only when it is needed.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct worker_task {
     struct worker_task *next;
 };
 
-/* Returns whether the thread is running. Call it before setting a callback that will need it. */
+/* Returns whether the thread is running. Call it before adding a task. */
 bool worker_start(void);
 
 /* Safe in a callback. Tasks run in the order in which they are added. */
