@@ -88,6 +88,14 @@ def test_spool_version_1():
     assert calls()["clEnqueueNDRangeKernel"] == 300
 
 
+def test_spool_version_2():
+    """Its arena, which had the last of 300 launches, is gone."""
+    Path("spool").write_bytes(gzip.decompress((STORED / "spool-2.gz").read_bytes()))
+    flyrec("recover", "spool")
+    kernel, = stat()["kernels"]
+    assert (kernel["launches"], stat()["lost"]) == (291, 0)
+
+
 def test_trace_points_in_version_1():
     trace = STORED / "points-1.dat"
     assert report("--channel", "dma", trace) == EVERY_KIND

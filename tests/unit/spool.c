@@ -85,12 +85,14 @@ TEST(a_plain_chunk_of_an_older_spool_is_replayed)
     char path[] = "/tmp/flyrec-unit-XXXXXX";
     const struct page page = numbered_page(0);
     const uint32_t entry[] = {2, 0, PAGE_BYTES};
+    const uint64_t version = 1;
     struct spool spool;
     struct error error;
 
     close(mkstemp(path));
     unlink(path);
     assert_true(spool_create(&spool, path, 7, &error));
+    assert_int_equal(pwrite(spool.fd, &version, sizeof version, 8), sizeof version);
     assert_int_equal(write(spool.fd, entry, sizeof entry), sizeof entry);
     assert_int_equal(write(spool.fd, &page, sizeof page), sizeof page);
     replayed = 0;
@@ -101,5 +103,89 @@ TEST(a_plain_chunk_of_an_older_spool_is_replayed)
     unlink(path);
 }
 
+static struct page batch[BATCH_PAGES];
+
+static bool count_unchanged(void *chunks, uint32_t ring, const struct page *pages, size_t count)
+{
+    assert_int_equal(ring, 0);
+    assert_int_equal(count, BATCH_PAGES);
+    assert_true(memcmp(pages, batch, sizeof batch) == 0);
+    ++*(size_t *)chunks;
+    return true;
+}
+
+static void flip_bit(int fd, uint64_t bit)
+{
+    uint8_t byte = 0;
+
+    assert_int_equal(pread(fd, &byte, 1, (off_t)(bit / 8)), 1);
+    byte ^= (uint8_t)(1 << bit % 8);
+    assert_int_equal(pwrite(fd, &byte, 1, (off_t)(bit / 8)), 1);
+}
+
+/* The events that a reader gets from the spool's trace. */
+static uint64_t events_after_join(struct spool *spool, const struct formats *formats)
+{
+    char path[] = "/tmp/flyrec-unit-XXXXXX";
+    int fd = mkstemp(path);
+    struct error error;
+    uint64_t events = 0;
+
+    assert_true(spool_join(
+        spool, (struct trace_head){formats, &(struct text){0}, &(struct metadata){{0}}}, fd));
+
+    struct trace *trace = trace_open(path, &error);
+
+    assert_non_null(trace);
+    while (trace_next(trace))
+        events++;
+    trace_close(trace);
+    close(fd);
+    unlink(path);
+    return events;
+}
+
+/* There are enough chunks for the last to be the matcher's, whose frames have no checksum. */
+TEST(a_damaged_chunk_is_neither_replayed_nor_passed_on_as_sound)
+{
+    enum {
+        CHUNKS = 10
+    };
+    static struct formats formats;
+    char path[] = "/tmp/flyrec-unit-XXXXXX";
+    struct spool spool;
+    struct error error;
+    uint64_t last = 0;
+
+    close(mkstemp(path));
+    unlink(path);
+    assert_true(formats_add(&formats, "test", string_span("name: tick\nID: 16\n")));
+    assert_true(spool_create(&spool, path, 7, &error));
+    for (size_t i = 0; i < BATCH_PAGES; i++) {
+        batch[i] = numbered_page(1);
+        for (size_t k = 0; k < 200; k++)
+            batch[i].data[100 + k] = (uint8_t)random_bits();
+    }
+    for (int i = 0; i < CHUNKS; i++) {
+        last = spool.bytes;
+        assert_true(spool_add(&spool, 0, false, batch, BATCH_PAGES));
+    }
+    for (uint64_t round = 0; round < 100; round++) {
+        uint64_t bit = 8 * last + random_below(8 * (round % 2 ? 16 : spool.bytes - last));
+        size_t chunks = 0;
+
+        flip_bit(spool.fd, bit);
+        assert_true(spool_replay(path, 7, count_unchanged, &chunks));
+        assert_int_equal(chunks, CHUNKS - 1);
+        flip_bit(spool.fd, bit);
+    }
+    flip_bit(spool.fd, 8 * (last + spool.bytes) / 2);
+    assert_int_equal(events_after_join(&spool, &formats), (CHUNKS - 1) * BATCH_PAGES);
+    spool_close(&spool);
+    formats_free(&formats);
+    unlink(path);
+}
+
 RUN(cmocka_unit_test(chunks_keep_their_order),
+    cmocka_unit_test(a_damaged_chunk_is_neither_replayed_nor_passed_on_as_sound),
     cmocka_unit_test(a_plain_chunk_of_an_older_spool_is_replayed))

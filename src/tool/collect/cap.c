@@ -89,7 +89,7 @@ static int compare_chunks(const void *first, const void *second, void *context)
 
 static uint64_t bytes_in_file(const struct cap_chunk *chunk)
 {
-    return chunk->bytes - SPOOL_RING_NUMBER_BYTES;
+    return chunk->bytes - SPOOL_PREFIX_BYTES;
 }
 
 /* Keeps more chunks, in order, until one does not fit. Returns the bytes that they take. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/collect/spool.h"
 
+#include "tool/collect/pack/block.h"
+#include "tracedat/checksum.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -12,9 +14,8 @@
 #include <zstd.h>
 
 #define SPOOL_MAGIC 0x4c4f4f5053594c46ull /* "FLYSPOOL" */
-#define SPOOL_VERSION 1
-#define PACKED_LATE \
-    (UINT32_MAX - 1) /* 0.1.0's ring number for a compressed copy of a plain chunk */
+#define SPOOL_VERSION 2
+#define PACKED_LATE (UINT32_MAX - 1) /* in version 1, the ring of a plain chunk's packed copy */
 #define COPY_BYTES (256u << 10)
 #define MAX_RAW_BYTES ((size_t)BATCH_PAGES * PAGE_BYTES)
 
@@ -26,9 +27,19 @@ struct spool_header {
 };
 
 struct spool_entry {
+    uint32_t sum; /* from version 2; the matcher's frames have no checksum of their own */
     uint32_t ring;
-    struct chunk_header
-        chunk; /* from here on as in the trace; 0.1.0 has plain ones, whose `packed` is 0 */
+    /* From here on as in the trace. Version 1 also has plain chunks, whose `packed` is 0. */
+    struct chunk_header chunk;
+};
+
+_Static_assert(offsetof(struct spool_entry, chunk) == SPOOL_PREFIX_BYTES, "the prefix");
+_Static_assert(MAX_RAW_BYTES <= BLOCK_MAX_BYTES, "the matcher takes a whole chunk");
+
+/* An open spool, whose `fd` is -1 if there is none. */
+struct spool_file {
+    int fd;
+    bool has_sums;
 };
 
 struct spool_stream {
@@ -52,6 +63,19 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
     unlink(path);
     spool_close(spool);
     return false;
+}
+
+static uint32_t sum_of(struct spool_entry entry, const void *packed)
+{
+    return checksum(packed, entry.chunk.packed, (uint64_t)entry.ring << 32 | entry.chunk.raw);
+}
+
+static struct spool_entry entry_for(uint32_t ring, struct chunk_header chunk, const void *packed)
+{
+    struct spool_entry entry = {.ring = ring, .chunk = chunk};
+
+    entry.sum = sum_of(entry, packed);
+    return entry;
 }
 
 static void add_entry(struct spool *spool, struct spool_entry entry, const void *packed)
@@ -108,7 +132,7 @@ bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page
         struct chunk_header chunk = {.packed = (uint32_t)packer->packed[i].length,
                                      .raw = (uint32_t)packer->plain[i].size};
 
-        add_entry(spool, (struct spool_entry){ring, chunk}, packer->packed[i].data);
+        add_entry(spool, entry_for(ring, chunk, packer->packed[i].data), packer->packed[i].data);
         count_chunk(stream, chunk);
     }
     return write_entries(spool);
@@ -123,17 +147,27 @@ bool spool_add_note(struct spool *spool, const struct page *page)
         errno = ENOMEM;
         return false;
     }
+
+    struct chunk_header chunk = {.packed = (uint32_t)size, .raw = PAGE_BYTES};
+
     spool->note_bytes += sizeof(struct spool_entry) + size;
-    add_entry(spool, (struct spool_entry){SPOOL_NOTE, {(uint32_t)size, PAGE_BYTES}}, packed);
+    add_entry(spool, entry_for(SPOOL_NOTE, chunk, packed), packed);
     return write_entries(spool);
 }
 
-/* Reads the entry at `offset`, and moves past it and its data. */
-static bool read_entry(int fd, uint64_t *offset, struct spool_entry *entry)
+static struct spool_file file_of(const struct spool *spool)
 {
-    if (!read_all_at(fd, entry, sizeof *entry, *offset))
+    return (struct spool_file){.fd = spool->fd, .has_sums = true};
+}
+
+/* Reads the entry at `offset`, and moves past it and its data. */
+static bool read_entry(struct spool_file file, uint64_t *offset, struct spool_entry *entry)
+{
+    size_t absent = file.has_sums ? 0 : sizeof entry->sum, size = sizeof *entry - absent;
+
+    if (!read_all_at(file.fd, (char *)entry + absent, size, *offset))
         return false;
-    *offset += sizeof *entry + (entry->chunk.packed ? entry->chunk.packed : entry->chunk.raw);
+    *offset += size + (entry->chunk.packed ? entry->chunk.packed : entry->chunk.raw);
     errno = EIO;
     return entry->chunk.raw && entry->chunk.raw <= MAX_RAW_BYTES &&
            entry->chunk.raw % PAGE_BYTES == 0 &&
@@ -152,7 +186,7 @@ bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t of
     struct text *buffer = &spool->packer.packed[0];
     struct spool_entry entry;
 
-    if (!read_entry(from->fd, &offset, &entry) ||
+    if (!read_entry(file_of(from), &offset, &entry) ||
         !read_data(from->fd, offset, entry.chunk.packed, buffer))
         return false;
     add_entry(spool, entry, buffer->data);
@@ -181,7 +215,7 @@ static bool copy_chunks(struct spool *spool, int fd)
     for (uint64_t offset = sizeof(struct spool_header); offset < spool->bytes;) {
         struct spool_entry entry;
 
-        if (!read_entry(spool->fd, &offset, &entry))
+        if (!read_entry(file_of(spool), &offset, &entry))
             return false;
         if (entry.ring == SPOOL_NOTE)
             continue;
@@ -193,6 +227,12 @@ static bool copy_chunks(struct spool *spool, int fd)
             ((stream != last || run->length >= COPY_BYTES) && !write_run(last, run, fd)) ||
             !read_all_at(spool->fd, text_extend(run, size), size, offset - size))
             return false;
+
+        char *frame = run->data + run->length - entry.chunk.packed;
+
+        /* The trace's checksums would vouch for a damaged frame, so make it one that none reads. */
+        if (sum_of(entry, frame) != entry.sum)
+            memset(frame, 0, entry.chunk.packed);
         last = stream;
     }
     return write_run(last, run, fd);
@@ -245,8 +285,7 @@ void spool_close(struct spool *spool)
     free(spool->path);
 }
 
-/* Returns -1 unless the file is a spool. */
-static int open_any_spool(const char *path, uint64_t *arena)
+static struct spool_file open_any_spool(const char *path, uint64_t *arena)
 {
     struct spool_header header;
     struct stat status;
@@ -255,29 +294,29 @@ static int open_any_spool(const char *path, uint64_t *arena)
         stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 
     if (fd >= 0 && read_all_at(fd, &header, sizeof header, 0) && header.magic == SPOOL_MAGIC &&
-        header.version == SPOOL_VERSION) {
+        header.version >= 1 && header.version <= SPOOL_VERSION) {
         *arena = header.arena;
-        return fd;
+        return (struct spool_file){.fd = fd, .has_sums = header.version >= 2};
     }
     close_quietly(fd);
-    return -1;
+    return (struct spool_file){.fd = -1};
 }
 
-/* Returns -1 unless the file is that arena's spool. */
-static int open_spool(const char *path, uint64_t arena)
+/* Opens the file only if it is that arena's spool. */
+static struct spool_file open_spool(const char *path, uint64_t arena)
 {
     uint64_t found = arena;
-    int fd = open_any_spool(path, &found);
+    struct spool_file file = open_any_spool(path, &found);
 
     if (found == arena)
-        return fd;
-    close(fd);
-    return -1;
+        return file;
+    close(file.fd);
+    return (struct spool_file){.fd = -1};
 }
 
 bool spool_belongs_to(const char *path, uint64_t arena)
 {
-    int fd = open_spool(path, arena);
+    int fd = open_spool(path, arena).fd;
 
     return fd >= 0 && close(fd) == 0;
 }
@@ -286,42 +325,48 @@ uint64_t spool_arena_of(const char *path)
 {
     uint64_t arena = 0;
 
-    close_quietly(open_any_spool(path, &arena));
+    close_quietly(open_any_spool(path, &arena).fd);
     return arena;
 }
 
 bool spool_has_notes(const char *path, uint64_t arena)
 {
-    int fd = open_spool(path, arena);
+    struct spool_file file = open_spool(path, arena);
     struct spool_entry entry;
     bool has_notes = false;
 
     for (uint64_t offset = sizeof(struct spool_header);
-         fd >= 0 && !has_notes && read_entry(fd, &offset, &entry);)
+         file.fd >= 0 && !has_notes && read_entry(file, &offset, &entry);)
         has_notes = entry.ring == SPOOL_NOTE;
-    close_quietly(fd);
+    close_quietly(file.fd);
     return has_notes;
 }
 
-static void replay(int fd, bool of_notes, spool_visitor *visit, void *context)
+/* Reads the pages of the entry whose data ends at `end`. False if it is incomplete or damaged. */
+static bool read_pages(struct spool_file file, struct spool_entry entry, uint64_t end,
+                       struct text *buffer, struct page *pages)
+{
+    struct chunk_header chunk = entry.chunk;
+
+    if (!chunk.packed)
+        return !file.has_sums && read_all_at(file.fd, pages, chunk.raw, end - chunk.raw);
+    return read_data(file.fd, end, chunk.packed, buffer) &&
+           (!file.has_sums || sum_of(entry, buffer->data) == entry.sum) &&
+           ZSTD_decompress(pages, chunk.raw, buffer->data, chunk.packed) == chunk.raw;
+}
+
+static void replay(struct spool_file file, bool of_notes, spool_visitor *visit, void *context)
 {
     struct page *pages = xzalloc(MAX_RAW_BYTES);
     struct text buffer = {0};
-    struct spool_entry entry;
+    struct spool_entry entry = {0};
 
     for (uint64_t offset = sizeof(struct spool_header);
-         read_entry(fd, &offset, &entry) && entry.ring != PACKED_LATE;) {
-        struct chunk_header chunk = entry.chunk;
-
+         read_entry(file, &offset, &entry) && entry.ring != PACKED_LATE;) {
         if ((entry.ring == SPOOL_NOTE) != of_notes)
             continue;
-
-        bool whole = chunk.packed ? read_data(fd, offset, chunk.packed, &buffer) &&
-                                        ZSTD_decompress(pages, chunk.raw, buffer.data,
-                                                        chunk.packed) == chunk.raw
-                                  : read_all_at(fd, pages, chunk.raw, offset - chunk.raw);
-
-        if (!whole || !visit(context, entry.ring, pages, chunk.raw / PAGE_BYTES))
+        if (!read_pages(file, entry, offset, &buffer, pages) ||
+            !visit(context, entry.ring, pages, entry.chunk.raw / PAGE_BYTES))
             break;
     }
     text_free(&buffer);
@@ -330,12 +375,12 @@ static void replay(int fd, bool of_notes, spool_visitor *visit, void *context)
 
 bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context)
 {
-    int fd = open_spool(path, arena);
+    struct spool_file file = open_spool(path, arena);
 
-    if (fd < 0)
+    if (file.fd < 0)
         return false;
-    replay(fd, true, visit, context);
-    replay(fd, false, visit, context);
-    close(fd);
+    replay(file, true, visit, context);
+    replay(file, false, visit, context);
+    close(file.fd);
     return true;
 }

@@ -22,7 +22,8 @@ static inline bool ring_is_systems(uint32_t ring)
     return ring - FIRST_SYSTEM_RING < MAX_CPUS;
 }
 
-#define SPOOL_RING_NUMBER_BYTES 4 /* the ring number before each chunk, which a trace lacks */
+#define SPOOL_PREFIX_BYTES 8 /* the checksum and ring number before a chunk, which a trace lacks \
+                              */
 
 struct spool {
     int fd;
@@ -67,7 +68,7 @@ bool spool_has_notes(const char *path, uint64_t arena);
 typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
 
 /*
- * Calls `visit` for each complete chunk, until it returns false: first the notes, whose ring is
- * SPOOL_NOTE, then the rest. False if `path` is not that arena's spool.
+ * Calls `visit` for each chunk, until it returns false or a chunk is incomplete or damaged: first
+ * the notes, whose ring is SPOOL_NOTE, then the rest. False if `path` is not that arena's spool.
  */
 bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context);
