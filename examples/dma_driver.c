@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A user-space driver for a copy engine, which a thread stands in for. It has a bug, and crashes;
- * docs/crash.md finds the cause from the flight recorder alone.
+ * docs/driver-crash-tutorial.md finds the cause from the flight recorder alone.
  */
 #include <flyrec/flyrec.h>
 

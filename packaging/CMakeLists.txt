@@ -64,13 +64,13 @@ function(describe_header page header purpose)
   add_custom_target(manual-${page} ALL DEPENDS "${man}/man3/${page}.3")
 endfunction()
 describe_header(libflyrec flyrec.h "a flight recorder for libraries and drivers"
-                LINK=flyrec CHAPTER=library.md UNTIL=^Internals)
+                LINK=flyrec CHAPTER=host-trace-points.md UNTIL=^Internals)
 describe_header(libflyrec-tracedat tracedat.h "write and read trace.dat files"
-                LINK=flyrec-tracedat CHAPTER=tracedat.md)
+                LINK=flyrec-tracedat CHAPTER=trace-dat-files.md)
 describe_header(flyrec-command command.h "probes for the commands of an offload library"
-                CHAPTER=probes.md UNTIL=^Internals)
+                CHAPTER=usdt-probes.md UNTIL=^Internals)
 describe_header(flyrec-device device.h "trace points in device code"
-                CHAPTER=device.md "UNTIL=^The region" ALSO=^Freestanding)
+                CHAPTER=device-trace-points.md "UNTIL=^The region" ALSO=^Freestanding)
 configure_file(flyrec-config.5.in "${man}/man5/flyrec-config.5" @ONLY)
 install(DIRECTORY "${man}/man3" "${man}/man5" DESTINATION share/man)
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Firmware with trace points, and without a C library. docs/device.md has its build line. */
+/* Firmware with trace points and no C library. docs/device-trace-points.md has its build line. */
 #include "mailbox.h"
 
 #define MAX_PACKET_BYTES 1500

@@ -58,8 +58,8 @@ typedef struct {
 
 /*
  * The region that trace points write to, in 32-bit words: a header, the counters of each shard, the
- * slots of each shard, and their annexes. docs/device.md describes it. None of these numbers
- * changes.
+ * slots of each shard, and their annexes. docs/device-trace-points.md describes it. None of these
+ * numbers changes.
  */
 #define FLYREC_REGION_MAGIC 0x52594c46 /* "FLYR" */
 #define FLYREC_REGION_VERSION 1

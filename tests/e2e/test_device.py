@@ -183,7 +183,7 @@ def test_crit_keeps_only_errors_and_lifecycles():
 
 
 def test_the_example_in_the_manual():
-    page = (SOURCE / "docs/device.md").read_text()
+    page = (SOURCE / "docs/device-trace-points.md").read_text()
     shown = re.search(r"^\$ flyrec --hang 1 build/examples/handoff 0\n([^`]*)", page, re.M)[1]
     result = flyrec("--hang", 1, BUILD / "examples/handoff", 0, status=-signal.SIGTERM)
     assert set(shown.splitlines()) - set(result.stderr.splitlines()) == {"..."}
@@ -382,7 +382,7 @@ def test_a_point_without_a_clock_is_given_no_time():
 
 def test_the_freestanding_example_builds_and_runs_by_the_manuals_lines():
     script, shown = re.search(r"```sh\n(cc [^`]*)```\n\n```\n([^`]*)",
-                              (SOURCE / "docs/device.md").read_text()).groups()
+                              (SOURCE / "docs/device-trace-points.md").read_text()).groups()
     for name, target in {"build": BUILD, "examples": SOURCE / "examples",
                          "include": SOURCE / "include"}.items():
         Path(name).symlink_to(target)

@@ -215,7 +215,7 @@ def test_one_site_with_several_formats(compiler):
 
 
 def test_the_example_in_the_manual():
-    page = (SOURCE / "docs/library.md").read_text()
+    page = (SOURCE / "docs/host-trace-points.md").read_text()
     source, command = re.findall(r"```(?:c|sh)\n(.*?)```", page, re.S)
     Path("app.c").write_text(source)
     Path("include").symlink_to(SOURCE / "include")

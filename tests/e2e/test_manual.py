@@ -36,7 +36,7 @@ def commands_of(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(
     not ELSEWHERE.search(line.partition("  # ")[0]) for line in commands_of(page))
-    and page.name != "library.md"],
+    and page.name != "host-trace-points.md"],
     ids=lambda page: page.name)
 def test_the_commands_run(page):
     for name, target in {"build": BUILD, "examples": SOURCE / "examples", "app": SAXPY,

@@ -35,7 +35,7 @@ def test_it_needs_no_library_and_builds_no_struct_for_nobody(compiler, arenas):
 def test_the_structs_are_laid_out_as_documented():
     checks = []
     for name, size, table in re.findall(r"^`(struct \w+)`.* has (\d+) bytes.*\n\n((?:\|.*\n)+)",
-                                        (SOURCE / "docs/probes.md").read_text(), re.M):
+                                        (SOURCE / "docs/usdt-probes.md").read_text(), re.M):
         checks.append(f"sizeof({name}) == {size}")
         for offsets, width, members in re.findall(r"^\| ([\d, ]+) \| (\d+) \| (.*?) \|", table,
                                                   re.M):

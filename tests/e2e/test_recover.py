@@ -192,7 +192,7 @@ def test_the_walk_from_the_example_drivers_crash_to_its_cause():
     run(BUILD / "examples/dma_driver", status=-signal.SIGSEGV)
     pid = flyrec("list").stdout.splitlines()[1].split()[0]
     steps = re.findall(r"^\$ flyrec (.*)\n((?:[^$`].*\n)*)",
-                       (SOURCE / "docs/crash.md").read_text(), re.M)
+                       (SOURCE / "docs/driver-crash-tutorial.md").read_text(), re.M)
     assert len(steps) >= 4
     for command, shown in steps:
         output = run("sh", "-c", f"{FLYREC} {command.replace('31337', pid)} 2>&1").stdout

@@ -139,7 +139,7 @@ def manifest(build):
 
 
 def config(_):
-    text = (SOURCE / "docs/bounds.md").read_text().split("```json")[1].split("```")[0]
+    text = (SOURCE / "docs/configuration.md").read_text().split("```json")[1].split("```")[0]
     yield text.encode()
     yield text.encode("utf-16")
     yield (b"/* a */ {limits_config: {'file_size_limit_policy': 0,}, // b\n"

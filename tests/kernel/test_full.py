@@ -83,7 +83,7 @@ def test_the_dkms_package_installs_what_a_driver_needs_and_runs_in_the_guest():
         pytest.skip("installing a package in an overlay needs root, and /lib in /usr")
     run(SOURCE / "packaging/dkms-package", ".")
     Path("driver/Kbuild").write_text("obj-m += copy_engine.o\n" + re.search(
-        r"```make\n([^`]*)", (SOURCE / "docs/kernel.md").read_text())[1])
+        r"```make\n([^`]*)", (SOURCE / "docs/kernel-drivers.md").read_text())[1])
     run("unshare", "--mount", "sh", "-ec", IN_OVERLAYS + INSTALL_AND_REMOVE,
         env={"DKMS": str(fetch("dkms")), "HEADERS": str(headers), "MAKEFLAGS": WITHOUT_BTF,
              "RELEASE": headers.name.removeprefix("linux-headers-"),
@@ -105,7 +105,8 @@ def test_what_failed_inits_leave_takes_at_most_64_mib():
 
 def test_the_guest_of_the_page_about_a_panic():
     """It types what the page says, at the prompt."""
-    typed = re.findall(r"^/tmp # (.*)", (SOURCE / "docs/panic.md").read_text(), re.M)
+    page = (SOURCE / "docs/kernel-panic-tutorial.md").read_text()
+    typed = re.findall(r"^/tmp # (.*)", page, re.M)
     with subprocess.Popen([sys.executable, "-B", HERE / "shell.py"], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as shell:
         shown = b""

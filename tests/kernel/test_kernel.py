@@ -607,7 +607,7 @@ def test_the_page_about_a_panic_shows_what_is_printed(dumps):
         return set(re.sub(r"\d(x[\da-f]+|[\d.]*)", "0", text).splitlines())
 
     shown = re.search(r"^\$ flyrec report -t vmcore.dat \| tail -6\n([^`]*)",
-                      (SOURCE / "docs/panic.md").read_text(), re.M)[1]
+                      (SOURCE / "docs/kernel-panic-tutorial.md").read_text(), re.M)[1]
     flyrec("recover", dumps / "elf")
     assert len(shapes(shown)) == 6 and shapes(shown) <= shapes(report("-t"))
 

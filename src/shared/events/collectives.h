@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * How NCCL's calls appear in the channel "nvtx": as spans and events with these names, in place of
- * plain ranges. docs/ranks.md lists their fields.
+ * plain ranges. docs/mpi-jobs.md lists their fields.
  */
 #pragma once
 

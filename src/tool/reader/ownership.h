@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Tells the user's own code from installed packages, the standard libraries, system headers,
- * bindings and runtimes. docs/sites.md has the rules. `own` is the text of --own, or NULL.
+ * bindings and runtimes. docs/call-sites.md has the rules. `own` is the text of --own, or NULL.
  */
 #pragma once
 

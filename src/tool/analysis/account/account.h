@@ -105,6 +105,6 @@ void time_totals_add_json(struct text *out, const struct time_totals *totals);
 void time_totals_add(struct time_totals *sum, const struct time_totals *more);
 void time_totals_divide(struct time_totals *sum, size_t count);
 
-/* Callbacks of printed_account_analysis. docs/time.md has the members. */
+/* Callbacks of printed_account_analysis. docs/profiling.md has the members. */
 void account_print(void *account, struct reader *reader, struct printer *printer);
 void account_add_json(void *account, struct reader *reader, struct text *out);

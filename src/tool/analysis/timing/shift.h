@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Whether an item takes longer each time in the new runs than in the old ones, and whether that is
- * more than noise. docs/time.md explains the method. Ratios are natural logarithms, new over old.
+ * more than noise. docs/profiling.md has the method. Ratios are natural logarithms, new over old.
  */
 #pragma once
 
