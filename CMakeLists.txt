@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(flyrec VERSION 0.1.0 LANGUAGES C ASM)
+project(flyrec VERSION 0.2.0 LANGUAGES C ASM)
 
 option(FLYREC_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(BUILD_TESTING "Build the tests" OFF)

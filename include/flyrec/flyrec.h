@@ -20,7 +20,7 @@
 
 /* The release that these headers belong to. The library that a program runs with may be later. */
 #define FLYREC_VERSION_MAJOR 0
-#define FLYREC_VERSION_MINOR 1
+#define FLYREC_VERSION_MINOR 2
 #define FLYREC_VERSION_PATCH 0
 
 #ifdef __cplusplus
