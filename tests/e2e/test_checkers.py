@@ -270,6 +270,12 @@ COURSES = [
     ("int at = 0, n = 0;\nwhile (in[at] < 9) { at = 1 - at; out[i] = ++n; }", True),
     ("for (uint n = 0; n != 4000000000u; n += 2) out[i] = n;", "nears"),
     ("for (uint n = 0; n != 4000000001u; n += 2) out[i] = n;", "misses"),
+    ("for (int n = 0;; n++) if (n & 1) out[i] = n;", True),
+    ("for (int n = 0; n != zero[0] + 7; n += 2) out[i] = n;", "misses"),
+    ("for (uint n = 9; n >= 0; n--) for (int m = 0; m < 2; m++) if (n & 1) out[i] = m;", "misses"),
+    ("for (float t = 0; t != 1; t += 0.1f) out[i] += t;", "misses"),
+    ("for (long n = 0, more = 1; more; out[i] = n) if (++n == 1L << 40) more = 0;", "nears"),
+    ("for (long n = 0; !out[1]; out[0] += 1) if (++n == 1L << 40) out[1] = 1;", "nears"),
     (FLAG + "while (!flag[1]) flag[0]++;", "waits")]
 
 

@@ -73,5 +73,29 @@ static void an_earlier_launch_counts_unless_it_is_explained(void **state)
     assert_int_equal(sign_of("null", facts), SIGN_NONE);
 }
 
+static void patience_ends_unless_there_is_progress(void **state)
+{
+    static const struct {
+        const char *answer;
+        uint64_t running_ns, earlier_ns;
+        bool ends;
+    } rows[] = {{"null", HOUR, 0, true},           {LOOP("null"), HOUR, 0, true},
+                {LOOP("'waits'"), HOUR, 0, true},  {"null", HOUR, HOUR / 20, true},
+                {"null", HOUR / 7, 0, false},      {"null", HOUR, HOUR / 4, false},
+                {LOOP("'nears'"), HOUR, 0, false}, {"{" GROUPS(3) "}", HOUR, 0, false}};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct hang_facts facts = {.checked = json_tokener_parse(rows[i].answer),
+                                   .running_ns = rows[i].running_ns,
+                                   .has_run_before = rows[i].earlier_ns != 0,
+                                   .earlier_ns = rows[i].earlier_ns};
+
+        assert_int_equal(hang_exhausts_patience(&facts), rows[i].ends);
+        json_object_put(facts.checked);
+    }
+}
+
 RUN(cmocka_unit_test(time_alone_is_no_evidence), cmocka_unit_test(only_a_proof_needs_no_time),
-    cmocka_unit_test(an_earlier_launch_counts_unless_it_is_explained))
+    cmocka_unit_test(an_earlier_launch_counts_unless_it_is_explained),
+    cmocka_unit_test(patience_ends_unless_there_is_progress))

@@ -17,10 +17,12 @@ static void add_sequel(struct explanation *explanation, const struct nan_origin 
         render_numbered(notes, origin->first.value.launch, origin->first.value.kernel);
         text_add(notes, "; flyrec nan shows it from the trace\n");
     }
-    if (run->slow.has_hung && run->slow.noted && explanation->symptom != SYMPTOM_HANG) {
+    if (run->slow.has_hung && run->slow.noted && explanation->symptom &&
+        explanation->symptom != SYMPTOM_HANG) {
         text_add(notes, "also: ");
         render_launch_name(notes, &run->slow.noted->launch);
-        text_add(notes, " then hung\n");
+        text_add(notes,
+                 run->slow.sign == SIGN_GAVE_UP ? " then showed no progress\n" : " then hung\n");
     }
     if (crash_signal(run) && explanation->symptom != SYMPTOM_CRASH)
         text_printf(notes, "also: the program then crashed with SIG%s\n",

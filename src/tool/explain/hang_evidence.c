@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tool/explain/hang_evidence.h"
 
-#define TIMES_AS_LONG                                                          \
-    1000 /* as the same launch took before; no load on a machine explains that \
-          */
+/* As the same launch took before; no load on a machine explains that. */
+#define TIMES_AS_LONG 1000
+#define TIMES_WITHOUT_DOUBT 10             /* likewise; up to this, flyrec does not give up */
 #define COMPILING_NS (600 * NS_PER_SECOND) /* a runtime may compile a kernel at its launch */
 
 static bool has_course(json_object *checked, const char *course)
@@ -37,6 +37,18 @@ bool hang_check_was_short(json_object *checked)
     return !*problem || strstr(problem, "timed out") || strstr(problem, "was stopped");
 }
 
+bool hang_check_saw_progress(json_object *checked)
+{
+    return has_loop(checked) ? has_course(checked, "nears") : groups_run(checked) != 0;
+}
+
+bool hang_exhausts_patience(const struct hang_facts *facts)
+{
+    return facts->running_ns >= HANG_PATIENCE_MINUTES * (60 * NS_PER_SECOND) &&
+           !hang_check_saw_progress(facts->checked) &&
+           !(facts->has_run_before && facts->running_ns / TIMES_WITHOUT_DOUBT <= facts->earlier_ns);
+}
+
 enum hang_sign hang_sign_of(const struct hang_facts *facts)
 {
     json_object *checked = facts->checked, *fault = replayed_fault(checked);
@@ -60,10 +72,7 @@ enum hang_sign hang_sign_of(const struct hang_facts *facts)
         return SIGN_NONE;
     if (!has_loop(checked) && has_run_all(checked))
         return facts->has_run_before || facts->running_ns >= COMPILING_NS ? SIGN_OUTRUN : SIGN_NONE;
-
-    bool makes_progress = !has_loop(checked) && groups_run(checked);
-
-    return facts->has_run_before && !makes_progress &&
+    return facts->has_run_before && !hang_check_saw_progress(checked) &&
                    facts->running_ns / TIMES_AS_LONG > facts->earlier_ns
                ? SIGN_WAS_QUICK
                : SIGN_NONE;

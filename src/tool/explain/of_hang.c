@@ -45,15 +45,20 @@ void follow_hang(struct explanation *explanation, const struct noted_launch *not
 
     bool is_proved = replayed_number(explanation->finding, "endless");
     bool is_refuted = slow->has_ended && slow->sign != SIGN_PAST_LIMIT;
+    bool has_evidence = is_proved || (slow->has_hung && slow->sign != SIGN_GAVE_UP);
 
-    explanation->symptom =
-        (is_proved || slow->has_hung) && !is_refuted ? SYMPTOM_HANG : SYMPTOM_NONE;
+    explanation->symptom = has_evidence && !is_refuted ? SYMPTOM_HANG : SYMPTOM_NONE;
     explanation->is_unknown = !explanation->symptom;
     if (is_refuted) {
         text_add(headline, " seemed to hang, but ended while the program was being stopped");
         text_add(&explanation->notes, "allow it more with --hang TIME\n");
     } else if (is_proved) {
         text_add(headline, " hangs in a loop that never ends");
+    } else if (slow->sign == SIGN_GAVE_UP) {
+        text_add(headline, " may hang: it showed no progress in ");
+        text_add_duration(headline, slow->waited_ns);
+        text_add(headline, ", so flyrec ended the program");
+        text_add(&explanation->notes, "if it is only slow, allow it more with --hang TIME\n");
     } else if (slow->has_hung) {
         text_add(headline, " hangs: it had not ended after ");
         text_add_duration(headline, slow->waited_ns);

@@ -109,7 +109,8 @@ static void declare_hang(struct observation *run, enum hang_sign sign)
     run->slow.sign = sign;
     run->slow.hung_at = clock_ns(TRACE_CLOCK);
     run->slow.waited_ns = command ? command->proven_ns : run->hang_ns;
-    observation_say(run, "%s has hung; ending the program", name);
+    observation_say(run, "%s %s; ending the program", name,
+                    sign == SIGN_GAVE_UP ? "shows no progress" : "has hung");
     observation_end_program(run);
     free(name);
 }
@@ -165,6 +166,9 @@ static void mention_lack_of_evidence(struct observation *run)
                     "%s still runs, and nothing shows that it has hung%s; Ctrl-C ends the program "
                     "with an answer, and --hang TIME sets a limit",
                     name, text_string(&where));
+    if (!hang_check_saw_progress(run->slow.checked))
+        observation_say(run, "unless it shows progress, flyrec gives up after %d minutes",
+                        HANG_PATIENCE_MINUTES);
     run->slow.was_mentioned = true;
     text_free(&where);
     free(name);
@@ -184,6 +188,8 @@ static void judge(struct observation *run, const struct pending_command *command
 
     enum hang_sign sign = hang_sign_of(&facts);
 
+    if (!sign && hang_exhausts_patience(&facts))
+        sign = SIGN_GAVE_UP;
     /* The user's limit gives way only to a proof. */
     if (sign == SIGN_ENDLESS || (sign && !run->hang_ns))
         declare_hang(run, sign);

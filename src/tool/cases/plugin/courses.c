@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Where a loop is heading. Most loops that never end also count their turns or add something up, so
- * memory as a whole does not repeat. This follows only a loop's slice: the instructions and the
- * variables on which its branches depend.
+ * memory as a whole does not repeat. This follows only a loop's slice: the instructions, the
+ * variables and the branches on which its end depends.
  */
 #include "tool/cases/plugin/watch.h"
 
@@ -23,10 +23,11 @@ struct slice_read {
 
 struct loop_slice {
     struct map blocks, members;
+    struct map landmarks; /* the blocks of which it matters whether and how often they run */
     LLVMValueRef *variables, *comparisons;
     struct slice_read **reads;
     size_t variable_count, comparison_count, read_count, branch_count;
-    bool is_opaque;      /* the branches depend on something that is not followed */
+    bool is_opaque;      /* its end depends on something that is not followed */
     bool lends_pointers; /* to a function, which may write through them on a condition of its own */
 };
 
@@ -97,6 +98,11 @@ static void add_read(struct loop_slice *slice, LLVMValueRef instruction)
     *APPEND(slice->reads, slice->read_count) = read;
 }
 
+static void add_landmark(struct loop_slice *slice, LLVMBasicBlockRef block)
+{
+    map_set(&slice->landmarks, (uintptr_t)block, block);
+}
+
 /* Adds the value, and all in the loop that it is computed from. */
 static void follow(struct loop_slice *slice, LLVMValueRef value)
 {
@@ -105,6 +111,9 @@ static void follow(struct loop_slice *slice, LLVMValueRef value)
 
     LLVMValueRef pointer = LLVMIsALoadInst(value) ? LLVMGetOperand(value, 0) : NULL;
 
+    add_landmark(slice, LLVMGetInstructionParent(value));
+    for (unsigned i = 0; LLVMIsAPHINode(value) && i < LLVMCountIncoming(value); i++)
+        add_landmark(slice, LLVMGetIncomingBlock(value, i));
     if (pointer && is_variable(pointer)) {
         if (!is_new_member(slice, pointer))
             return;
@@ -144,6 +153,73 @@ static void find_blocks(struct loop_slice *slice, LLVMBasicBlockRef head)
     }
 }
 
+/* Whether the paths from a block differ in the next landmark, or in whether they leave the loop. */
+static bool decides(const struct loop_slice *slice, LLVMBasicBlockRef start)
+{
+    LLVMBasicBlockRef *open = NULL;
+    size_t open_count = 0, landmarks = 0;
+    struct map seen = {0};
+    bool leaves = false;
+
+    for (*APPEND(open, open_count) = start; open_count;) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(open[--open_count]);
+
+        for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++) {
+            LLVMBasicBlockRef next = LLVMGetSuccessor(branch, i);
+
+            if (map_get(&seen, (uintptr_t)next))
+                continue;
+            map_set(&seen, (uintptr_t)next, next);
+            if (!map_get(&slice->blocks, (uintptr_t)next))
+                leaves = true;
+            else if (map_get(&slice->landmarks, (uintptr_t)next) ||
+                     !LLVMGetNumSuccessors(LLVMGetBasicBlockTerminator(next)))
+                landmarks++;
+            else
+                *APPEND(open, open_count) = next;
+        }
+    }
+    map_free(&seen, NULL);
+    free(open);
+    return landmarks + leaves > 1;
+}
+
+static bool may_write_memory(LLVMValueRef instruction)
+{
+    return LLVMIsAStoreInst(instruction) ? !is_variable(LLVMGetOperand(instruction, 1))
+                                         : passes_pointer(instruction);
+}
+
+/*
+ * Backwards, so that a branch is not added for paths that part only at a later one. Returns whether
+ * the slice has grown, after which branches that were passed over may decide something.
+ */
+static bool follow_branches(struct loop_slice *slice, LLVMBasicBlockRef head)
+{
+    size_t known = slice->landmarks.count + slice->members.count;
+    LLVMBasicBlockRef block = head;
+
+    while (map_get(&slice->blocks, (uintptr_t)LLVMGetNextBasicBlock(block)))
+        block = LLVMGetNextBasicBlock(block);
+    for (; map_get(&slice->blocks, (uintptr_t)block); block = LLVMGetPreviousBasicBlock(block)) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
+
+        for (LLVMValueRef each = LLVMGetFirstInstruction(block); each;
+             each = LLVMGetNextInstruction(each)) {
+            slice->lends_pointers |= lends_pointer(each);
+            /* It may write what the slice reads. */
+            if (slice->read_count && may_write_memory(each))
+                add_landmark(slice, block);
+        }
+        if (LLVMGetNumSuccessors(branch) > 1 && !map_get(&slice->members, (uintptr_t)branch) &&
+            decides(slice, block)) {
+            slice->branch_count++;
+            follow(slice, branch);
+        }
+    }
+    return slice->landmarks.count + slice->members.count > known;
+}
+
 static const struct loop_slice *slice_of(LLVMBasicBlockRef head)
 {
     struct loop_slice *slice = map_get(&slices, (uintptr_t)head);
@@ -154,18 +230,9 @@ static const struct loop_slice *slice_of(LLVMBasicBlockRef head)
     find_blocks(slice, head);
     /* It would carry a value from turn to turn outside any variable. */
     slice->is_opaque |= LLVMIsAPHINode(LLVMGetFirstInstruction(head)) != NULL;
-    for (LLVMBasicBlockRef block = head; map_get(&slice->blocks, (uintptr_t)block);
-         block = LLVMGetNextBasicBlock(block)) {
-        LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
-
-        if (LLVMGetNumSuccessors(branch) > 1) {
-            slice->branch_count++;
-            follow(slice, branch);
-        }
-        for (LLVMValueRef each = LLVMGetFirstInstruction(block); each;
-             each = LLVMGetNextInstruction(each))
-            slice->lends_pointers |= lends_pointer(each);
-    }
+    add_landmark(slice, head);
+    while (follow_branches(slice, head))
+        continue;
     return slice;
 }
 
@@ -298,27 +365,72 @@ bool courses_turn(struct loop_progress *progress, LLVMBasicBlockRef head, uint64
     return false;
 }
 
-static bool is_variable_or_constant(LLVMValueRef value)
+static bool loads_variable(LLVMValueRef value)
 {
-    return LLVMIsAConstantInt(value) ||
-           (LLVMIsALoadInst(value) && is_variable(LLVMGetOperand(value, 0)));
+    return LLVMIsALoadInst(value) && is_variable(LLVMGetOperand(value, 0));
 }
 
-/* Of a loop whose only branch compares a counter with a bound; else COURSE_UNKNOWN. */
+/* Whether a value of the slice is the same in every turn. */
+static bool is_fixed(const struct loop_slice *slice, LLVMValueRef value)
+{
+    const struct slice_read *read = map_get(&slice_reads, (uintptr_t)value);
+
+    if (!LLVMIsAInstruction(value) || !is_in_loop(slice, value))
+        return true;
+    if (loads_variable(value)) {
+        for (LLVMUseRef use = LLVMGetFirstUse(LLVMGetOperand(value, 0)); use;
+             use = LLVMGetNextUse(use))
+            if (LLVMIsAStoreInst(LLVMGetUser(use)) && is_in_loop(slice, LLVMGetUser(use)))
+                return false;
+        return true;
+    }
+    if (LLVMIsAPHINode(value) || (read && read->changeable))
+        return false;
+    for (int i = 0; i < LLVMGetNumOperands(value); i++)
+        if (!is_fixed(slice, LLVMGetOperand(value, (unsigned)i)))
+            return false;
+    return true;
+}
+
+/* A float is widened if its bound is a double. */
+static bool is_variable_or_fixed(const struct loop_slice *slice, LLVMValueRef value)
+{
+    return loads_variable(LLVMIsAFPExtInst(value) ? LLVMGetOperand(value, 0) : value) ||
+           is_fixed(slice, value);
+}
+
+/* Rounding lets a real counter pass a bound that it has to meet exactly. */
+static bool has_passed_its_bound(LLVMValueRef comparison, const struct loop_gap *gap)
+{
+    return LLVMGetFCmpPredicate(comparison) == LLVMRealUNE && gap->widened >= STEADY_TURNS &&
+           gap->widened > 8 * gap->narrowed;
+}
+
+/* Of a loop whose slice's only branch compares a counter with a bound; else COURSE_UNKNOWN. */
 static enum loop_course course_of_counter(const struct loop_progress *progress)
 {
     const struct loop_slice *slice = progress->slice;
     const struct loop_gap *gap = progress->gaps;
 
-    if (slice->branch_count != 1 || slice->comparison_count != 1 || slice->read_count ||
-        gap->steady < STEADY_TURNS || !LLVMIsAICmpInst(*slice->comparisons))
+    if (slice->branch_count != 1 || slice->comparison_count != 1)
         return COURSE_UNKNOWN;
+    for (size_t i = 0; i < slice->read_count; i++)
+        if (!is_fixed(slice, slice->reads[i]->instruction))
+            return COURSE_UNKNOWN;
 
     LLVMValueRef comparison = *slice->comparisons, bound = LLVMGetOperand(comparison, 1);
+
+    if (!is_variable_or_fixed(slice, LLVMGetOperand(comparison, 0)) ||
+        !is_variable_or_fixed(slice, bound))
+        return COURSE_UNKNOWN;
+    if (LLVMIsAFCmpInst(comparison))
+        return is_fixed(slice, bound) && has_passed_its_bound(comparison, gap) ? COURSE_MISSES
+                                                                               : COURSE_UNKNOWN;
+    if (gap->steady < STEADY_TURNS)
+        return COURSE_UNKNOWN;
+
     LLVMIntPredicate predicate = LLVMGetICmpPredicate(comparison);
 
-    if (!is_variable_or_constant(LLVMGetOperand(comparison, 0)) || !is_variable_or_constant(bound))
-        return COURSE_UNKNOWN;
     if (predicate == LLVMIntEQ || predicate == LLVMIntNE)
         return gap->wrapped % (gap->step & -gap->step) ? COURSE_MISSES : COURSE_NEARS;
     if (predicate == LLVMIntUGE && LLVMIsNull(bound))

@@ -159,7 +159,7 @@ bool loops_branch(const struct call_step *step, uint64_t now)
     if (head->turns++ && is_cycle(&head->earlier_state))
         return report(head, "every variable");
     if (courses_turn(&head->progress, target, head->turns))
-        return report(head, "all that its branches depend on");
+        return report(head, "all that its end depends on");
     if (!(head->turns & (head->turns - 1)))
         head->earlier_state = state;
     return false;
