@@ -315,7 +315,7 @@ def test_a_case_is_whole_or_absent_after_a_kill():
 
 
 def test_the_budget_says_when_it_is_reached():
-    result = capture("--max-size", "400K", *scenario("many", 500))
+    result = capture("--max-size", "0.390625M", *scenario("many", 500))
     assert "the size budget of 409.6 kB is reached" in result.stderr
     assert 3 < len(names()) < 20 and disk_bytes() <= 409600 + 4096
     assert stored_blobs() == needed_blobs()
@@ -341,6 +341,7 @@ def test_a_full_disk():
     (["-o", "/proc/none", SAXPY], 125, "cannot write /proc/none"),
     (["-o", "x", "--last", "0", SAXPY], 2, "--last: '0' is not a whole number from 1"),
     (["-o", "x", "--max-size", "lots", SAXPY], 2, "--max-size: 'lots' is not a size"),
+    (["-o", "x", "--max-size", "1.5", SAXPY], 2, "--max-size: '1.5' is not a size"),
 ])
 def test_bad_usage(words, status, message):
     result = flyrec("capture", *words, status=status)

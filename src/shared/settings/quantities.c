@@ -87,7 +87,8 @@ bool parse_fractional_size(const char *text, uint64_t *bytes)
 
 bool parse_size(const char *text, uint64_t *bytes, struct error *error)
 {
-    return (!strpbrk(text, "+.eE") && parse_fractional_size(text, bytes)) ||
+    return (!strpbrk(text, "+eE") && parse_fractional_size(text, bytes) &&
+            (!strchr(text, '.') || (*bytes && strpbrk(text, "kKmMgGtT")))) ||
            fail(error, "'%s' is not a size like 64K or 8M", text);
 }
 

@@ -6,10 +6,10 @@
 #pragma once
 #include "shared/base/basics.h"
 
-/* Like 64K or 8 MiB. A size that does not fit 64 bits gives UINT64_MAX. */
+/* Like 64K, 8 MiB or 1.5G. A size that does not fit 64 bits gives UINT64_MAX. */
 bool parse_size(const char *text, uint64_t *bytes, struct error *error);
 
-/* Like parse_size(), but the number may have a fraction or an exponent, as in 1.5G or 1e6. */
+/* Like parse_size(), but any number may have a fraction or an exponent, as in 0.5 or 1e6. */
 bool parse_fractional_size(const char *text, uint64_t *bytes);
 
 /* A length of time, like 10, 500ms or 2.5s. Without a unit it is in seconds. */
