@@ -7,6 +7,7 @@
 #include <flyrec/tracedat.h>
 
 #define COUNT_LETTERS ".123456789abcdef"
+#define LAZY_RESCHED FLYREC_DAT_IRQS_UNKNOWN
 
 /* The letters of the first three columns. A column shows its first one whose flags are all set. */
 static const struct flag_letter {
@@ -29,6 +30,14 @@ static const struct flag_letter {
      {'s', FLYREC_DAT_SOFTIRQ},
      {'.', 0}},
 };
+
+/* Since Linux 6.13, the second column has these too. They are read, but never written. */
+static const struct flag_letter lazy_letters[] = {
+    {'B', LAZY_RESCHED | FLYREC_DAT_NEED_RESCHED | FLYREC_DAT_PREEMPT_RESCHED},
+    {'b', LAZY_RESCHED | FLYREC_DAT_NEED_RESCHED},
+    {'L', LAZY_RESCHED | FLYREC_DAT_PREEMPT_RESCHED},
+    {'l', LAZY_RESCHED},
+    {'.', 0}};
 
 struct event_context context_of(const struct event *event)
 {
@@ -57,14 +66,22 @@ void context_write(struct text *out, struct event_context context)
     text_add_char(out, COUNT_LETTERS[context.preempt_count >> 4]);
 }
 
+/* The column's last entry, if it has no such letter. */
+static const struct flag_letter *find_letter(const struct flag_letter *column, char letter)
+{
+    while (column->flags && column->letter != letter)
+        column++;
+    return column;
+}
+
 bool context_parse(const char *letters, struct event_context *context)
 {
     *context = (struct event_context){0};
     for (size_t i = 0; i < COUNT_OF(flag_columns); i++, letters++) {
-        const struct flag_letter *each = flag_columns[i];
+        const struct flag_letter *each = find_letter(flag_columns[i], *letters);
 
-        while (each->flags && each->letter != *letters)
-            each++;
+        if (i == 1 && !each->flags)
+            each = find_letter(lazy_letters, *letters);
         if (each->letter != *letters)
             return false;
         context->flags |= each->flags;

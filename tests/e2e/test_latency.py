@@ -84,6 +84,11 @@ def test_the_letters_are_the_kernels():
     assert numbers() == [*words.values()] and letters() == [word.ljust(5, ".") for word in words]
 
 
+def test_the_letters_of_lazy_rescheduling():
+    imported("ts,event,common_flags\n" + "".join(f"1,tick,d{each}...\n" for each in "lLbB"))
+    assert numbers() == [(0x03, 0), (0x23, 0), (0x07, 0), (0x27, 0)]
+
+
 def test_a_kernels_trace_keeps_them_through_json():
     assert any(flags for flags, _ in numbers(KERNEL))
     assert_trace_cmd_shows(numbers(KERNEL), KERNEL)
