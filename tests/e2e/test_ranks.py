@@ -35,6 +35,10 @@ def test_each_live_line_says_its_rank(variables):
     assert all(line.startswith("[rank 0] ") for line in shown.splitlines() if line)
 
 
+def test_choosing_a_rank_from_outside_the_launcher_gets_advice():
+    assert "put flyrec inside the launcher" in flyrec("--rank", 1, "true").stderr
+
+
 def test_a_flyrec_outside_the_launcher_tells_the_ranks_apart():
     job = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, RANKED, "works", 9]
     # A batch script has a rank of its own, which is not that of the job's rank 0.

@@ -430,7 +430,8 @@ int exec_unless_rank_selected(const char *ranks, char **program)
     if (ranks_have(ranks, launcher_rank()))
         return 0;
     if (!launcher_rank())
-        say("warning: this is no rank of a job, and so counts as 0, which --rank leaves out");
+        say("warning: this is no rank of a job, and so counts as 0, which --rank leaves out; "
+            "put flyrec inside the launcher, as in: mpirun flyrec --rank N ./app");
     execvp(program[0], program);
 
     int problem = errno;
