@@ -7,6 +7,7 @@
 #include "util/map.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static struct text text;
@@ -29,6 +30,45 @@ TEST(floats_read_back_exactly)
             assert_memory_equal(&wide, &bits, sizeof wide);
         if (!isnan(single))
             assert_memory_equal(&single, &bits, sizeof single);
+    }
+}
+
+static const char *by_printf(double value, int digits, bool is_single)
+{
+    static char printed[32];
+
+    do
+        snprintf(printed, sizeof printed, "%.*g", digits++, value);
+    while (is_single ? strtof(printed, NULL) != (float)value : strtod(printed, NULL) != value);
+    return printed;
+}
+
+static void compare_with_printf(double wide)
+{
+    float single = (float)wide;
+
+    if (isnormal(wide) && (fabs(wide) >= 1e9 || wide != trunc(wide)))
+        assert_string_equal(shown(SCALAR_DOUBLE, load_unsigned(&wide, 8)),
+                            by_printf(wide, 15, false));
+    if (isnormal(single) && (fabsf(single) >= 1e9f || single != truncf(single)))
+        assert_string_equal(shown(SCALAR_FLOAT, load_unsigned(&single, 4)),
+                            by_printf(single, 6, true));
+}
+
+TEST(floats_are_the_shortest_that_printf_gives)
+{
+    for (int i = 0; i < 10000; i++) {
+        uint64_t bits = random_bits();
+        int exponent = (int)(random_bits() % 80) - 40;
+        double any, power = pow(10, exponent);
+
+        memcpy(&any, &bits, sizeof any);
+        compare_with_printf(any);
+        compare_with_printf(ldexp((double)(bits >> 11), 3 * exponent - 53));
+        compare_with_printf(-ldexp((double)(bits % 100000), exponent / 2)); /* ties */
+        compare_with_printf((double)(bits % 1000) * power);
+        compare_with_printf(ldexp(1, (int)(bits % 250) - 125));
+        compare_with_printf(power * (1 - ldexp((double)(bits % 8), i % 2 ? -53 : -24)));
     }
 }
 

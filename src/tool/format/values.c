@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/format/values.h"
 
+#include "tool/format/shortest.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,6 +10,17 @@
 
 #define DOUBLE_DIGITS 17
 #define BRIEF_COLUMNS 100
+
+/* The largest value has no neighbour above it, so the distance below stands for that too. */
+static struct neighbourhood neighbourhood_of(enum scalar_type type, uint64_t bits)
+{
+    double value = real_value(type, bits);
+    double below = fabs(value - real_value(type, bits - 1));
+    double above = fabs(real_value(type, bits + 1) - value);
+
+    return (struct neighbourhood){
+        .value = value, .below = below, .above = isfinite(above) ? above : below};
+}
 
 static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
 {
@@ -18,11 +31,10 @@ static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
     if (type == SCALAR_FLOAT)
         return strtof(text, NULL) == (float)value;
 
-    /* A narrower value must be nearer than its neighbours are. The largest has none above it. */
-    double below = fabs(value - real_value(type, bits - 1));
-    double above = fabs(real_value(type, bits + 1) - value);
+    /* A narrower value must be nearer than its neighbours are. */
+    struct neighbourhood near = neighbourhood_of(type, bits);
 
-    return 2 * fabs(read - value) < (fabs(read) < fabs(value) || !isfinite(above) ? below : above);
+    return 2 * fabs(read - value) < (fabs(read) < fabs(value) ? near.below : near.above);
 }
 
 static void render_real(struct text *out, enum scalar_type type, uint64_t bits)
@@ -44,6 +56,8 @@ static void render_real(struct text *out, enum scalar_type type, uint64_t bits)
                      : type == SCALAR_FLOAT && isnormal((float)value) ? 6
                                                                       : 1;
 
+        if (shortest_add(out, neighbourhood_of(type, bits), digits))
+            return;
         do
             snprintf(text, sizeof text, "%.*g", digits, value);
         while (digits++ < DOUBLE_DIGITS && !reads_back(type, bits, text));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/values/footprint.h"
 
+#include "inproc/tracer/command.h"
 #include "inproc/tracer/objects/blocks.h"
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/values/recycling.h"
@@ -139,13 +140,18 @@ struct footprint *footprint_of_arguments(const struct kernel *kernel, size_t roo
         note_integer(footprint, parameter, &kernel->values[i]);
         if (memory && memory->kind == MEMORY_BUFFER && kernel->values[i].offset)
             footprint->unsupported = "an argument is a device address in the middle of a buffer";
-        if (memory)
-            footprint->regions[footprint->count++] = (struct footprint_region){
-                .memory = *memory,
-                .start = kernel->values[i].offset,
-                .argument = (uint32_t)i,
-                .writable = parameter->role != ROLE_INPUT || parameter_may_write(parameter),
-                .parameter = typed_for(memory, signature, i)};
+        if (!memory)
+            continue;
+
+        struct footprint_region *region = &footprint->regions[footprint->count++];
+
+        /* An initialiser would copy the large `memory` twice, and clear its place in between. */
+        region->memory = *memory;
+        clear_quickly(&region->start, sizeof *region - offsetof(struct footprint_region, start));
+        region->start = kernel->values[i].offset;
+        region->argument = (uint32_t)i;
+        region->writable = parameter->role != ROLE_INPUT || parameter_may_write(parameter);
+        region->parameter = typed_for(memory, signature, i);
     }
     return footprint;
 }

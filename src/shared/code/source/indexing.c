@@ -23,9 +23,11 @@ struct body {
 
 static bool is_one_of(struct token token, const char *words)
 {
+    if (!token.text || !token.length || !strchr(words, *token.text))
+        return false;
     for (size_t length; *words; words += length + (words[length] == ' ')) {
         length = strcspn(words, " ");
-        if (token.text && length == token.length && memcmp(words, token.text, length) == 0)
+        if (length == token.length && memcmp(words, token.text, length) == 0)
             return true;
     }
     return false;

@@ -11,7 +11,8 @@ static bool is_name_character(char c)
     return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
 }
 
-static bool looking_at(const struct lexer *lexer, const char *text)
+/* Inline, so that a comparison with a literal becomes one instruction. */
+static ALWAYS_INLINE bool looking_at(const struct lexer *lexer, const char *text)
 {
     size_t length = strlen(text);
 
@@ -31,6 +32,8 @@ static void skip_space(struct lexer *lexer)
     while (lexer->at < lexer->end) {
         if ((unsigned char)*lexer->at <= ' ') {
             lexer->at_line_start |= *lexer->at++ == '\n';
+        } else if (*lexer->at != '/' && *lexer->at != '\\') {
+            return;
         } else if (looking_at(lexer, "//")) {
             while (lexer->at < lexer->end && *lexer->at != '\n')
                 if (!skip_continuation(lexer))
@@ -63,14 +66,13 @@ static void skip_literal(struct lexer *lexer)
     }
 }
 
+/* Of two characters are && || == != <= >= << >> and ##. */
 static size_t punctuation_length(const struct lexer *lexer)
 {
-    static const char pairs[][3] = {"&&", "||", "==", "!=", "<=", ">=", "<<", ">>", "##"};
+    char first = lexer->at[0], second = lexer->end - lexer->at > 1 ? lexer->at[1] : '\0';
+    const char *before_second = second == '=' ? "=!<>" : second == first ? "&|<>#" : NULL;
 
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (looking_at(lexer, pairs[i]))
-            return 2;
-    return 1;
+    return before_second && strchr(before_second, first) ? 2 : 1;
 }
 
 struct lexer lexer_over(const char *text, size_t length)
@@ -118,11 +120,6 @@ struct lexer lexer_take_line(struct lexer *lexer)
         *lexer = ahead;
         line.end = ahead.at;
     }
-}
-
-bool token_is(struct token token, const char *text)
-{
-    return token.length == strlen(text) && memcmp(token.text, text, token.length) == 0;
 }
 
 bool tokens_equal(struct token a, struct token b)

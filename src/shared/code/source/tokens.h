@@ -31,5 +31,11 @@ struct token lexer_next(struct lexer *lexer);
 /* Moves past the rest of the line, and returns a lexer over just that. */
 struct lexer lexer_take_line(struct lexer *lexer);
 
-bool token_is(struct token token, const char *text);
+static ALWAYS_INLINE bool token_is(struct token token, const char *text)
+{
+    size_t length = strlen(text);
+
+    return token.length == length && memcmp(token.text, text, length) == 0;
+}
+
 bool tokens_equal(struct token a, struct token b);
