@@ -1,4 +1,4 @@
-"""The verdict that ends `record --nan` is worked out during the run, unless the trace has a cap."""
+"""The verdict that ends `record --nan` is worked out during the run, where that is harmless."""
 import json
 
 import pytest
@@ -8,7 +8,8 @@ from support import BUILD, flyrec, record
 PIPELINE = BUILD / "examples/pipeline"
 
 
-@pytest.mark.parametrize("options", [[], ["--max-size", "1G"], ["--kernel", "scale"]])
+@pytest.mark.parametrize("options", [[], ["--max-size", "1G"], ["--on-full", "drop"],
+                                     ["--kernel", "scale"]])
 def test_the_verdict_after_a_run_is_that_of_its_trace(options):
     said = record("--nan", "--json", *options, PIPELINE, "nan").stderr.splitlines()
     verdict, = [json.loads(line)["nan"] for line in said if line.startswith('{"nan"')]

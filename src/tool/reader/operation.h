@@ -59,8 +59,7 @@ struct joiner {
     size_t window; /* operations that may queue behind an unfinished one; then it is set aside */
     bool source_is_incomplete;
     bool only_calls;      /* an operation is finished when its call returns */
-    bool drops_arguments; /* a call that only sets an argument need not be delivered, unless it
-                             fails */
+    bool drops_arguments; /* calls that set an argument, and succeed, need not be delivered */
 
     struct operation_list queue, aside;
     void *spare; /* a free list of blocks */

@@ -15,18 +15,23 @@ void early_answer_start(struct early_answer *answer, const struct analysis *anal
     reader_start(&answer->reader, NULL);
 }
 
-void early_answer_keep_up(struct early_answer *answer, uint64_t until)
+bool early_answer_keep_up(struct early_answer *answer, uint64_t until, bool is_behind)
 {
-    until -= until == UINT64_MAX ? 0 : min_u64(until, LAG_NS);
+    if (until != UINT64_MAX) {
+        answer->rounds_behind = is_behind ? answer->rounds_behind + 1 : 0;
+        if (answer->rounds_behind > EARLY_ANSWER_MAX_ROUNDS_BEHIND)
+            return false;
+        until -= min_u64(until, LAG_NS);
+    }
     for (const struct event *event; (event = feed_next(&answer->feed, until));) {
         /* A definition has the time at which its process began. */
         if (event->time >= answer->last_time)
             answer->last_time = event->time;
         else if (answer->drain->streams[event->stream]->kind != RING_DEFINITIONS)
-            answer->is_out_of_order = true;
-        if (!answer->is_out_of_order)
-            reader_feed(&answer->reader, event);
+            return false;
+        reader_feed(&answer->reader, event);
     }
+    return true;
 }
 
 bool early_answer_print(struct early_answer *answer, struct trace *trace,
@@ -34,7 +39,7 @@ bool early_answer_print(struct early_answer *answer, struct trace *trace,
 {
     struct reader *reader = &answer->reader;
 
-    if (!answer->drain || answer->is_out_of_order || reader->catalog.events != catalog->events ||
+    if (!answer->drain || reader->catalog.events != catalog->events ||
         (what_is_lacking(catalog, trace) & ~(unsigned)(LACKS_DESELECTED | LACKS_UNTRACED_CALLS)))
         return false;
     reader->trace = trace;
@@ -56,4 +61,5 @@ void early_answer_free(struct early_answer *answer)
         joiner_finish(&answer->reader.joiner);
     feed_free(&answer->feed);
     reader_free(&answer->reader);
+    *answer = (struct early_answer){0};
 }

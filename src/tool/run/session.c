@@ -24,11 +24,15 @@ static bool streams(const struct live_session *session)
     return session->file && session->settings->on_full != ON_FULL_OVERWRITE;
 }
 
-/* Whether the verdict of --nan is wanted after the trace, and the trace is to have every event. */
+/*
+ * Whether the verdict of --nan is wanted after the trace, and the trace is to have every event.
+ * Where writers do not wait, the time that the analysis takes could cost events.
+ */
 static bool follows_nans(const struct live_session *session)
 {
-    return session->settings->nan && !session->screen && streams(session) &&
-           !session->file->recording.cap.bytes && !settings_have_window(session->settings);
+    return session->settings->nan && !session->screen && session->file &&
+           session->settings->on_full == ON_FULL_WAIT && !session->file->recording.cap.bytes &&
+           !settings_have_window(session->settings);
 }
 
 static void set_window(struct drain *drain, const struct settings *settings)
@@ -82,13 +86,14 @@ const struct formats *session_start(struct live_session *session)
         receiver->feeds[receiver->feed_count++] = &session->screen->feed;
     if (session->log)
         receiver->feeds[receiver->feed_count++] = &session->log->feed;
-    if (follows_nans(session)) {
-        receiver->feeds[receiver->feed_count++] = &session->nan.feed;
-        early_answer_start(&session->nan, &nan_analysis, settings, recording->drain);
-    }
     if (session->launch->scoreboard) {
         receiver->feeds[receiver->feed_count++] = &session->trigger_feed;
         receiver->tail = settings->triggers ? &session->watch.incidents.tail : NULL;
+    }
+    /* This feed comes last, since receive() may take it away again. */
+    if (follows_nans(session)) {
+        receiver->feeds[receiver->feed_count++] = &session->nan.feed;
+        early_answer_start(&session->nan, &nan_analysis, settings, recording->drain);
     }
     set_window(recording ? recording->drain : NULL, session->settings);
     if (session->visit && recording)
@@ -146,8 +151,11 @@ static bool receive(struct live_session *session)
             live_view_write(views[i], session->receiver.until);
     if (session->launch->scoreboard)
         watch(session);
-    if (session->nan.drain)
-        early_answer_keep_up(&session->nan, session->receiver.until);
+    if (session->nan.drain &&
+        !early_answer_keep_up(&session->nan, session->receiver.until, has_more)) {
+        early_answer_free(&session->nan);
+        session->receiver.feed_count--;
+    }
     for (size_t i = 0; i < COUNT_OF(views); i++)
         if (views[i])
             worker_wait(views[i]->worker);
