@@ -6,6 +6,7 @@
  */
 #include "../programs/extensions.h"
 
+#include <CL/cl_icd.h>
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -349,6 +350,15 @@ cl_int clFrobnicateVENDOR(cl_int number)
     return number + 1;
 }
 
+/* Nor this one. Like a real driver's, its command passes no loader, and so no layer. */
+static cl_int set_words(cl_command_queue queue, cl_mem buffer, cl_uint value, size_t count)
+{
+    const cl_icd_dispatch *driver = *(const cl_icd_dispatch **)queue;
+
+    return driver->clEnqueueFillBuffer(queue, buffer, &value, sizeof value, 0, count * sizeof value,
+                                       0, NULL, NULL);
+}
+
 /* By which flyrec tells a driver from other libraries. */
 EXPORT void *clGetExtensionFunctionAddress(const char *name)
 {
@@ -367,6 +377,7 @@ EXPORT void *clGetExtensionFunctionAddress(const char *name)
         {"clUpdateMutableCommandsKHR", has_old_forms() ? (void *)old_update : (void *)new_update},
         {"clCommandClearVENDOR", add_clearing},
         {"clFrobnicateVENDOR", clFrobnicateVENDOR},
+        {"clEnqueueSetWordsVENDOR", set_words},
         {"clGetDeviceFunctionPointerINTEL", accept},
         {"clSetKernelArgDevicePointerEXT", set_device_pointer},
         {"clSVMAllocWithPropertiesKHR", allocate_unified},

@@ -85,8 +85,17 @@ static bool is_internal(const void *caller)
 /* In place of a real function, it sends every call to call_admit(), at no cost to other threads. */
 static const char hiding_commands;
 
+/* Relaxed: the program orders a hidden command before those that depend on it. */
+static bool has_hidden_commands;
+
+bool call_has_hidden_commands(void)
+{
+    return __atomic_load_n(&has_hidden_commands, __ATOMIC_RELAXED);
+}
+
 void flyrec_python_hide_commands(bool is_hidden)
 {
+    __atomic_store_n(&has_hidden_commands, true, __ATOMIC_RELAXED);
     if (call_context.real == (is_hidden ? NULL : &hiding_commands))
         call_context.real = is_hidden ? &hiding_commands : NULL;
 }

@@ -83,6 +83,9 @@ static ALWAYS_INLINE bool call_is_in_progress(void)
  */
 __attribute__((visibility("default"))) void flyrec_python_hide_commands(bool is_hidden);
 
+/* Whether any thread has done so, and a queue may therefore hold commands that were not seen. */
+bool call_has_hidden_commands(void);
+
 /* Calls the real function with the program's errno. Sets `result`, but not `status`. */
 static ALWAYS_INLINE void call_invoke(struct call *call)
 {

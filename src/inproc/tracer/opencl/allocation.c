@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The creation and release of buffers, images and pipes. */
 #include "inproc/tracer/objects/host_memory.h"
+#include "inproc/tracer/opencl/gather.h"
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
 
@@ -162,6 +163,8 @@ void on_create_memory(struct call *call)
 {
     clGetMemObjectInfo_real *query = REAL(call->route, clGetMemObjectInfo);
 
+    if (call->function == &functions[FN_clCreateSubBuffer])
+        gather_exclude(object_live_state(KIND_MEMORY, ARGS(call, clCreateSubBuffer)->buffer));
     call_forward(call);
     if (!call->result && call->recorded)
         memory_record_failed_allocation(call->caller);

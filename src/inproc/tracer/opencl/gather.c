@@ -2,16 +2,18 @@
 #include "inproc/tracer/opencl/gather.h"
 
 #include "inproc/tracer/opencl/command.h"
+#include "inproc/tracer/opencl/lookup.h"
 #include "inproc/tracer/opencl/user_event_epoch.h"
 
 #define MAX_BUFFERS 48
-#define MAX_BYTES (1u << 20)    /* beside more, the commands cost little */
+#define MAX_BYTES (1u << 20)    /* for more, reads cost little beside the copying */
 #define READS_BEFORE_LOCATING 3 /* so that a buffer which is used once costs no further command */
 
 /* Where a buffer lies. It is under the session lock, and is reused with the buffer's entry. */
 struct home {
     int64_t number; /* of the buffer, plus one */
     unsigned reads;
+    bool is_excluded;
     cl_context context;
     const char *address; /* NULL until it is known */
 };
@@ -30,14 +32,19 @@ struct gather_arguments {
     cl_mem buffers[MAX_BUFFERS];
 };
 
-static bool is_joining_forbidden;
+static struct table homes; /* by the address of the `struct memory` */
+static bool is_forbidden, is_joining_forbidden;
+
+/* Held for reading from the look at a home until its buffer has been given to the runtime. */
+static pthread_rwlock_t excluding = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 void gathering_reset(struct queue_gathers *gathering)
 {
     gathering->is_examined = gathering->ends_with_gather = gathering->has_unchained = false;
 }
 
-/* Relaxed, for both flags: the program orders the command that sets one before those it affects. */
+/* Relaxed, for all three flags: the program orders the command that sets one before those it
+ * affects. */
 void gathering_note_command(struct queue_gathers *gathering, bool is_chained)
 {
     if (is_chained)
@@ -51,14 +58,52 @@ void gather_forbid_joining(void)
     __atomic_store_n(&is_joining_forbidden, true, __ATOMIC_RELAXED);
 }
 
-static bool ends_with_gather(const struct queue_gathers *gathering)
+void gather_forbid(void)
+{
+    __atomic_store_n(&is_forbidden, true, __ATOMIC_RELAXED);
+}
+
+/* Clears what is left from an older buffer. Needs the session lock. */
+static void assign_home(struct home *home, const struct memory *buffer)
+{
+    if (home->number != buffer->root + 1)
+        *home = (struct home){.number = buffer->root + 1};
+}
+
+void gather_exclude(const struct memory *buffer)
+{
+    struct home *home = buffer ? table_claim(&homes, (uintptr_t)buffer, sizeof *home) : NULL;
+    struct timespec deadline;
+
+    if (!home) {
+        if (buffer)
+            gather_forbid();
+        return;
+    }
+    session_lock();
+    assign_home(home, buffer);
+    home->is_excluded = true;
+    session_unlock();
+    /* Wait for threads that have not seen that. This one may be in a callback of its own gather. */
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_rwlock_timedwrlock(&excluding, &deadline) == 0)
+        pthread_rwlock_unlock(&excluding);
+}
+
+/* Whether the queue's last command is sure to be a gather. One that was not seen may write. */
+static bool is_joinable(const struct queue_gathers *gathering)
 {
     return gathering->ends_with_gather && gathering->changes == session_changes &&
            !__atomic_load_n(&gathering->has_unchained, __ATOMIC_RELAXED) &&
-           !__atomic_load_n(&is_joining_forbidden, __ATOMIC_RELAXED);
+           !__atomic_load_n(&is_joining_forbidden, __ATOMIC_RELAXED) &&
+           !lookup_has_given_untraced() && !call_has_hidden_commands();
 }
 
-/* The queue's context, or NULL. Between several devices, a runtime moves a buffer's contents. */
+/*
+ * The queue's context, or NULL if the queue cannot gather. The context must have one device, since
+ * a runtime moves a buffer's contents between several.
+ */
 static cl_context context_for_gathers(const struct opencl_command *command)
 {
     const struct route *route = command->call->route;
@@ -86,7 +131,7 @@ static bool can_gather(const struct opencl_command *command)
     struct queue_gathers *gathering = &command->queue->gathering;
 
     if (!(command->queue->quirks & QUIRK_KEEPS_ADDRESSES) || !command->is_chained ||
-        epoch_is_blocked(command->epoch))
+        __atomic_load_n(&is_forbidden, __ATOMIC_RELAXED) || epoch_is_blocked(command->epoch))
         return false;
     if (!gathering->is_examined)
         gathering->context = context_for_gathers(command);
@@ -94,6 +139,7 @@ static bool can_gather(const struct opencl_command *command)
     return gathering->context != NULL;
 }
 
+/* Whether it reads from a whole buffer of the runtime's own, which a command can keep alive. */
 static bool is_plain(const struct readback *readback)
 {
     const struct memory *memory = readback->memory;
@@ -136,10 +182,12 @@ static void locate(const struct opencl_command *command, const struct memory *me
         command_release_event(command, event);
 }
 
-/* Sets each readback's `source`. False if one is not known, which it may then start to look for. */
+/*
+ * Sets each readback's `source`. Returns false if the snapshot does not suit a gather, or if an
+ * address is not known. It may then queue a native kernel to learn that address for later.
+ */
 static bool find_sources(const struct opencl_command *command, struct snapshot *snapshot)
 {
-    static struct table homes;
     struct home *found[MAX_BUFFERS];
     uint64_t bytes = 0, to_locate = 0;
     bool has_all = true;
@@ -158,14 +206,14 @@ static bool find_sources(const struct opencl_command *command, struct snapshot *
         struct readback *readback = &snapshot->readbacks[i];
         struct home *home = found[i];
 
-        if (home->number != readback->memory->root + 1)
-            *home = (struct home){.number = readback->memory->root + 1};
-        if (home->address && home->context == command->queue->gathering.context) {
+        assign_home(home, readback->memory);
+        if (!home->is_excluded && home->address &&
+            home->context == command->queue->gathering.context) {
             readback->source = home->address + readback->offset;
             continue;
         }
         has_all = false;
-        if (home->reads++ == READS_BEFORE_LOCATING)
+        if (!home->is_excluded && home->reads++ == READS_BEFORE_LOCATING)
             to_locate |= UINT64_C(1) << i;
     }
     session_unlock();
@@ -304,18 +352,16 @@ static cl_int enqueue(const struct gather_request *request, cl_event *event)
         arguments.buffers, places, request->after.count, request->after.events, event);
 }
 
-enum gather_result gather(const struct gather_request *request, cl_event *event)
+static enum gather_result join_or_enqueue(const struct gather_request *request, cl_event *event)
 {
     struct queue_gathers *gathering = &request->command->queue->gathering;
     struct snapshot *snapshot = request->snapshot;
 
-    if (!can_gather(request->command) || !find_sources(request->command, snapshot) ||
-        !allocate(snapshot))
+    if (!find_sources(request->command, snapshot) || !allocate(snapshot))
         return GATHER_REFUSED;
 
-    enum gather_result joined = request->may_join && ends_with_gather(gathering)
-                                    ? join(gathering, snapshot)
-                                    : GATHER_REFUSED;
+    enum gather_result joined =
+        request->may_join && is_joinable(gathering) ? join(gathering, snapshot) : GATHER_REFUSED;
 
     if (joined != GATHER_REFUSED)
         return joined;
@@ -326,4 +372,15 @@ enum gather_result gather(const struct gather_request *request, cl_event *event)
     if (request->may_open)
         withdraw(snapshot);
     return GATHER_REFUSED;
+}
+
+enum gather_result gather(const struct gather_request *request, cl_event *event)
+{
+    if (!can_gather(request->command) || pthread_rwlock_tryrdlock(&excluding) != 0)
+        return GATHER_REFUSED;
+
+    enum gather_result result = join_or_enqueue(request, event);
+
+    pthread_rwlock_unlock(&excluding);
+    return result;
 }

@@ -5,8 +5,9 @@
  *
  * That command, a gather, is a native kernel. The snapshot before the queue's next command needs no
  * command at all: it joins the gather after the last one, or is copied at once if that has run.
- * Nothing is inferred. Each buffer is still copied, at the place in its queue where a read would
- * be.
+ * That is the place in the queue where its reads would be, provided that flyrec has seen every
+ * command. Where it may have missed one, each snapshot has a gather of its own. No contents are
+ * carried over from an earlier copy.
  *
  * A buffer's address is learnt from a native kernel too, once the buffer has been read a few times.
  */
@@ -57,6 +58,16 @@ void gathering_note_command(struct queue_gathers *gathering, bool is_chained);
  * call does not name, or use a buffer that the runtime does not keep alive for them.
  */
 void gather_forbid_joining(void);
+
+/* From now on nothing is gathered. For a program that may make any call unseen. */
+void gather_forbid(void);
+
+/*
+ * Must precede the creation of a sub-buffer of `buffer`, which may be NULL. That buffer is then
+ * never gathered. PoCL 7 gives a native kernel its sub-buffers in its place, and writes their
+ * addresses through pointers from beyond the end of `args_mem_loc`.
+ */
+void gather_exclude(const struct memory *buffer);
 
 /* Sets `*event` for GATHER_QUEUED. */
 enum gather_result gather(const struct gather_request *request, cl_event *event);

@@ -200,6 +200,7 @@ cl_event reads_before(const struct opencl_command *command, struct wait_list wai
     return chain.last;
 }
 
+/* Gives the joined snapshots of a refused command reads of their own; see gather_take_back(). */
 static cl_event read_anew(const struct opencl_command *command, cl_event last)
 {
     struct read_chain chain = {

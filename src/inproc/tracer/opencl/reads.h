@@ -33,9 +33,9 @@ cl_event reads_after(const struct opencl_command *command, cl_event event,
                      const struct read_placement *placement);
 
 /*
- * Must follow reads_before(), once the runtime has accepted or refused the command. It takes what
- * that returned, and returns it or, after a refusal, perhaps the event of a later read in its
- * place.
+ * Must follow reads_before(), once the runtime has accepted or refused the command. `last` is the
+ * event that reads_before() returned. Returns that event, or takes over its reference and returns
+ * a later one, since a refusal may need more reads.
  */
 cl_event placement_end(struct read_placement *placement, const struct opencl_command *command,
                        cl_event last);

@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/loader/hook.h"
 #include "inproc/tracer/opencl/call.h"
+#include "inproc/tracer/opencl/gather.h"
 
 #include <dlfcn.h>
 
@@ -127,9 +128,13 @@ EXPORT cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dis
     static cl_icd_dispatch dispatch;
     size_t bytes = min_u64(num_entries * sizeof(void *), sizeof dispatch);
 
-    /* There is one layer route, so a second loader in the process must do without. */
-    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || installed)
+    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret)
         return CL_INVALID_VALUE;
+    /* There is one layer route, so the calls of a second loader in the process may go unseen. */
+    if (installed) {
+        gather_forbid();
+        return CL_INVALID_VALUE;
+    }
     installed = true;
     memcpy(&dispatch, target_dispatch, bytes);
     for (enum function_index i = 0; i < FUNCTION_COUNT; i++) {

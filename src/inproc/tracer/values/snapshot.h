@@ -29,7 +29,7 @@ struct snapshot {
     void *owner;
     /* For opencl/gather.c: */
     struct snapshot *next;                       /* is finished right after this one */
-    void (*withdraw)(struct snapshot *snapshot); /* if set, it is called before all that */
+    void (*withdraw)(struct snapshot *snapshot); /* if set, snapshot_finish() calls it first */
     struct queue_gathers *gathering;
     struct readback readbacks[];
 };
