@@ -200,8 +200,8 @@ def test_a_nan_from_the_host():
 
 
 @pytest.mark.parametrize("bits, expected", [
-    (0, []), (4, []), (1, [("first", 1, "out", 0, "nan")]), (2, [(None, None, "x", 49, "nan")])],
-    ids=["idle", "copied", "beside", "in-use"])
+    (0, []), (4, []), (1, [("first", 1, "out", 0, "nan")]), (2, [(None, None, "x", 49, "nan")]),
+    (8, [(None, None, "x", 57, "nan")])], ids=["idle", "copied", "beside", "in-use", "iterations"])
 def test_a_nan_in_padding_is_no_origin(bits, expected):
     record("--nan", NANS, "padded", bits)
     assert origins(int(bool(expected))) == expected

@@ -17,6 +17,7 @@ static const char source[] =
     "kernel void cancel(global const float *in, global float *out) { out[I] = in[I] - in[I]; }\n"
     "kernel void add(global const float *in, global float *out) { out[I] += in[I]; }\n"
     "kernel void halve(global float *x, int count) { if (I < count) x[I] /= 2; }\n"
+    "kernel void repeat(global float *x, int num_iters) { while (num_iters--) x[I] /= 2; }\n"
     "kernel void first(global const float *in, global float *out) { out[I] = sqrt(-in[0]); }\n"
     "kernel void weigh(global const float *in, global body *out)\n"
     "{ out[I].id = -1; out[I].mass[1] = sqrt(in[I]); }\n"
@@ -141,7 +142,7 @@ static void padded(void)
     prepare();
 
     cl_mem x = floats(4, parameter & 2 ? 49 : 57, NAN);
-    cl_kernel halve = clCreateKernel(kernels, "halve", NULL);
+    cl_kernel halve = clCreateKernel(kernels, parameter & 8 ? "repeat" : "halve", NULL);
 
     SET(halve, 0, x);
     SET(halve, 1, count);

@@ -3,12 +3,26 @@
 
 #include <float.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #define MOST_DIGITS 17
 #define LEAST_PLAIN_EXPONENT (-4) /* as for %g */
 /* Bounds the relative error of powl() and of the products that follow it. */
 #define ERROR (4 * LDBL_EPSILON)
+
+/* The powers of ten that bring any double to a whole number of up to MOST_DIGITS digits. */
+#define LEAST_POWER (-DBL_MAX_10_EXP)
+#define GREATEST_POWER (MOST_DIGITS + 324)
+
+static long double powers[GREATEST_POWER - LEAST_POWER + 1];
+
+/* powl() takes several times as long as all the rest. */
+static void fill_powers(void)
+{
+    for (int exponent = LEAST_POWER; exponent <= GREATEST_POWER; exponent++)
+        powers[exponent - LEAST_POWER] = powl(10, exponent);
+}
 
 static void add_zeros(struct text *out, int count)
 {
@@ -46,16 +60,18 @@ static void add_like_printf(struct text *out, uint64_t whole, int digits, int ex
 
 bool shortest_add(struct text *out, struct neighbourhood number, int digits)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     double size = fabs(number.value);
     int exponent = (int)floor(log10(size));
-    long double scale = powl(10, digits - 1 - exponent), factor = 1;
     uint64_t least = 1;
 
+    pthread_once(&once, fill_powers);
     for (int i = 1; i < digits; i++)
         least *= 10;
-    for (; digits <= MOST_DIGITS; digits++, least *= 10, factor *= 10) {
+    for (; digits <= MOST_DIGITS; digits++, least *= 10) {
         /* In units of the last digit. */
-        long double unit = scale * factor, scaled = size * unit, error = scaled * ERROR;
+        long double unit = powers[digits - 1 - exponent - LEAST_POWER];
+        long double scaled = size * unit, error = scaled * ERROR;
 
         /* log10() may be off by one next to a power of ten. */
         if (!(scaled >= least + error && scaled < least * 10 - error))

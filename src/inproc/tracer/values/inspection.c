@@ -521,6 +521,9 @@ struct inspection *inspection_start(const struct footprint *footprint,
         footprint_assume_written(footprint);
     if (!inspection)
         return NULL;
+    /* The thread that ended an earlier launch has this block in its cache. */
+    for (size_t offset = 0; offset < inspection_size(footprint->count); offset += CACHE_LINE)
+        __builtin_prefetch((char *)inspection + offset, 1);
     *inspection = (struct inspection){.plan = *plan,
                                       .signature = signature_hold(footprint->signature),
                                       .captures = captures,

@@ -53,6 +53,7 @@ void *recycled_malloc(size_t size)
         if ((spare = shelf->first)) {
             shelf->first = spare->next;
             shelf->count--;
+            __builtin_prefetch(shelf->first, 1);
         }
         leave_shelf(shelf);
     }

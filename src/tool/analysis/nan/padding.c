@@ -13,7 +13,12 @@
 static bool names_a_count(const char *name)
 {
     static const char *const words[] = {"num", "count", "size", "len"};
+    static const char *const repetitions[] = {"iter", "step",  "loop",  "round", "pass",
+                                              "rep",  "epoch", "trial", "time"};
 
+    for (size_t i = 0; i < COUNT_OF(repetitions); i++)
+        if (strcasestr(name, repetitions[i]))
+            return false;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasestr(name, words[i]))
             return true;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Compresses pages to an ordinary zstd frame, in about half of the time that zstd takes. It does
+ * Compresses pages to an ordinary zstd frame, in less time than zstd takes. It does
  * not search for matches: it compares each record with one earlier record of its type.
  */
 #pragma once
