@@ -133,7 +133,9 @@ set_tests_properties(full_damage PROPERTIES LABELS full
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_DAMAGES=3000")
 add_test(NAME full_reduce COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_reduce.py)
-set_tests_properties(full_reduce PROPERTIES LABELS full
+add_test(NAME full_attach COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_attach.py -k waiting_for_the_host)
+set_tests_properties(full_attach full_reduce PROPERTIES LABELS full
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_SLOW=1")
 add_test(NAME full_generated COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_generated.py)

@@ -132,6 +132,39 @@ def test_events_and_commands_may_outlast_a_visit(runtime):
     assert process.result == "6\n"
 
 
+def test_flyrec_does_not_wait_in_a_callback_from_before_the_visit(runtime):
+    if runtime in ("oclgrind", "rusticl"):
+        pytest.skip("this program does not end there, even without flyrec")
+    with running(*IDLE, *STEPS) as process:
+        process.step("C")
+        assert "--sync skipped" in visit(process, "oa", "--sync")
+
+
+@pytest.mark.parametrize("runtime", ["rusticl"], indirect=True)
+def test_clfinish_waits_for_what_a_visit_has_flushed(runtime):
+    with running(*IDLE, *STEPS) as process:
+        tool = arrive(process)
+        process.step("S")
+        tool.kill()
+        tool.communicate()
+        process.step("f")
+
+
+@pytest.mark.skipif("FLYREC_TEST_SLOW" not in os.environ, reason="flyrec gives up after 10 s")
+def test_a_command_from_before_the_visit_may_be_waiting_for_the_host():
+    with running(*IDLE, *STEPS) as process:
+        process.step("N")
+        assert headings(visit(process, "L", "--nan")) == ["1@shift"]
+
+
+def test_what_came_before_the_visit_leads_to_no_finding():
+    with running(*IDLE, *STEPS) as process:
+        process.step("Bg")
+        visit(process, "ukWoe", "record")
+    assert "hint: possible race" in flyrec("check", status=2).stdout
+    assert "after release" not in flyrec("leaks", status=2).stdout
+
+
 def test_threads_forks_and_visits_at_any_moment():
     with running(*IDLE, program("visited"), "storm") as process:
         for round, words in enumerate([[], ["--nan"], ["--hash", "-e", "all"], ["--sync"]] * 2):
@@ -221,6 +254,15 @@ def test_cuda(double):
     assert process.result == untraced.split("done\n")[-1]
 
 
+def test_cuda_s_launches_are_not_timed_in_the_next_visit(double):
+    with running(*IDLE, *CUDA_STEPS) as process:
+        visit(process, "lll", "record")
+        process.step("s")
+        visit(process, "ls", "record")
+    shown = flyrec("report").stdout
+    assert headings(shown) == ["1@saxpy"] and "earlier launch" not in shown
+
+
 def test_cuda_s_trace_points_are_off_between_visits(double):
     with running(*IDLE, "IMAGE=pointed.fatbin", *CUDA_STEPS) as process:
         first = visit(process, "ps", "-e", "device")
@@ -255,6 +297,14 @@ def test_processes_that_cannot_be_visited():
         assert "closed the descriptor" in refusal(process.pid)
     with running(FLYREC, "record", *STEPS) as process:
         assert "being recorded already" in refusal(process.pid)
+
+
+def test_the_pid_of_a_script_leads_to_its_program():
+    with running(*IDLE, "sh", "-c", '"$@"; :', "sh", *STEPS) as script:
+        child = Path(f"/proc/{script.pid}/task/{script.pid}/children").read_text().strip()
+        said = flyrec("-p", script.pid, "--duration", "1ms", status=2).stderr
+        assert f"give -p {child}\n" in said
+        assert f"flyrec -p {child} wakes it" in flyrec("snapshot", child, status=2).stderr
 
 
 def test_a_library_of_another_version():

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/wait.h>
 
 #define THREADS 3
@@ -21,6 +22,8 @@ static cl_program program;
 static cl_kernel shift, count, talk;
 static cl_mem x, n, spare;
 static cl_event gate, kept;
+static sem_t has_called_back, may_go_on;
+static cl_uint slow_result;
 
 static void prepare(void)
 {
@@ -74,6 +77,71 @@ static void examine_kept_event(void)
     CHECK(clReleaseEvent(kept));
 }
 
+static void launch_again(cl_event event, cl_int status, void *data)
+{
+    (void)event, (void)status, (void)data;
+    launch(count, 4);
+    sem_post(&has_called_back);
+}
+
+/* As a pipeline does, which queues each stage from the callback of the one before. */
+static void call_back_behind_gate(void)
+{
+    cl_event event;
+
+    sem_init(&has_called_back, 0, 0);
+    gate = clCreateUserEvent(context, NULL);
+    launch_on(queue, shift, 4, gate, &event);
+    CHECK(clSetEventCallback(event, CL_COMPLETE, launch_again, NULL));
+    CHECK(clReleaseEvent(event));
+}
+
+/* The last launch has host memory, and so flyrec flushes all three commands. */
+static void queue_slow_work(void)
+{
+    static cl_int host[4];
+    cl_kernel slow = kernel_from("kernel void slow(global uint *x) { uint v = x[get_global_id(0)];"
+                                 "for (int i = 0; i < 60000; i++) v = v * 1664525 + (v >> 7) + 1;"
+                                 "x[get_global_id(0)] = v | 1; }",
+                                 "slow");
+    cl_mem values = buffer_of(CL_MEM_READ_WRITE, 4096 * sizeof(cl_uint), NULL);
+    cl_mem in_host = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof host, host, NULL);
+
+    SET(slow, 0, values);
+    SET(count, 0, in_host);
+    CHECK(clEnqueueNDRangeKernel(queue, slow, 1, NULL, &(size_t){4096}, NULL, 0, NULL, NULL));
+    CHECK(clEnqueueReadBuffer(queue, values, CL_FALSE, 0, sizeof slow_result, &slow_result, 0, NULL,
+                              NULL));
+    launch(count, 4);
+}
+
+static void wait_for_host(void *unused)
+{
+    (void)unused;
+    sem_wait(&may_go_on);
+}
+
+/* So large that flyrec would read it in pieces, and wait for each. */
+static void launch_on_large_buffer(void)
+{
+    cl_mem large = buffer_of(CL_MEM_READ_WRITE, 32 << 20, NULL);
+
+    SET(shift, 0, large);
+    launch(shift, 4);
+    SET(shift, 0, x);
+    sem_post(&may_go_on);
+    CHECK(clFinish(queue));
+}
+
+static void write_from_another_queue(void)
+{
+    cl_command_queue other = clCreateCommandQueue(context, device, 0, NULL);
+
+    CHECK(clEnqueueWriteBuffer(other, x, CL_TRUE, 0, 4, &(cl_float){1}, 0, NULL, NULL));
+    CHECK(clFinish(other));
+    CHECK(clReleaseCommandQueue(other));
+}
+
 static void take_step(char step)
 {
     switch (step) {
@@ -113,6 +181,38 @@ static void take_step(char step)
         CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
         CHECK(clFinish(queue));
         CHECK(clReleaseEvent(gate));
+        break;
+    case 'C':
+        call_back_behind_gate();
+        break;
+    case 'a':
+        sem_wait(&has_called_back);
+        CHECK(clFinish(queue));
+        break;
+    case 'S':
+        queue_slow_work();
+        break;
+    case 'f':
+        CHECK(clFinish(queue));
+        REQUIRE(slow_result);
+        break;
+    case 'N':
+        sem_init(&may_go_on, 0, 0);
+        CHECK(clEnqueueNativeKernel(queue, wait_for_host, NULL, 0, 0, NULL, NULL, 0, NULL, NULL));
+        break;
+    case 'L':
+        launch_on_large_buffer();
+        break;
+    case 'W':
+        write_from_another_queue();
+        break;
+    case 'B':
+        /* Its kernels keep the program alive. */
+        CHECK(clReleaseProgram(program));
+        CHECK(clGetKernelInfo(count, CL_KERNEL_PROGRAM, sizeof(cl_program), &program, NULL));
+        break;
+    case 'u':
+        CHECK(clReleaseKernel(clCreateKernel(program, "count", NULL)));
         break;
     case 'c':
         for (int fd = 3; fd < 100; fd++)

@@ -160,10 +160,12 @@ bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
     if (search.newest || find_by_name(pid, folder, path))
         return true;
     if (kill(pid, 0) == 0)
-        return fail(error,
-                    "process %d has no arena: it has recorded nothing yet; or its rings have no "
-                    "file, and then gcore and flyrec recover core.%d get them",
-                    pid, pid);
+        return fail(
+            error,
+            "process %d has no arena: it has recorded nothing yet; or it has FLYREC_RECORD=0, "
+            "and flyrec -p %d wakes it; or its rings have no file, and then gcore and "
+            "flyrec recover core.%d get them",
+            pid, pid, pid);
     return fail(error,
                 "process %d has no arena in %s: it recorded nothing, exited cleanly, is another "
                 "user's, had another FLYREC_DIR, or it has made way for others (FLYREC_KEEP, "

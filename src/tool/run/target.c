@@ -4,6 +4,7 @@
 #include "shared/arena/liveness.h"
 #include "shared/arena/request.h"
 #include "shared/base/affix.h"
+#include "shared/base/list.h"
 #include "tool/collect/lookup.h"
 #include "tool/host/environment.h"
 #include "util/alloc.h"
@@ -21,6 +22,7 @@
 #define STANDBY_LINK "/memfd:" ARENA_STANDBY_NAME " "
 #define MAX_FILE_BYTES (256u << 20)
 #define MAX_COMMAND_BYTES 200 /* in a message */
+#define MAX_GENERATIONS 8     /* of descendants, in the search for one that can be visited */
 #define LOOK_AGAIN_US 20000
 
 /* What /proc shows of a process at one moment. */
@@ -139,6 +141,37 @@ static bool find_living_arena(struct target *target)
     return lives;
 }
 
+/* The first descendant that has an arena, as under a script or a job launcher; or 0. */
+static pid_t find_working_descendant(pid_t pid, unsigned generations)
+{
+    char folder[64];
+    struct text children = {0};
+    pid_t found = 0;
+
+    snprintf(folder, sizeof folder, "/proc/%d/task/%d", pid, pid);
+    if (generations)
+        read_under(folder, "children", &children);
+    for (struct list list = {.rest = text_string(&children)}; !found && list_next(&list, " ");) {
+        struct target child = {.pid = lookup_pid(list.item)};
+        struct target_view seen;
+
+        look_at(child.pid, &seen);
+        found = seen.has_standby || (*seen.tracer && find_living_arena(&child))
+                    ? child.pid
+                    : find_working_descendant(child.pid, generations - 1);
+    }
+    text_free(&children);
+    return found;
+}
+
+static void suggest_descendant(pid_t pid)
+{
+    pid_t descendant = find_working_descendant(pid, MAX_GENERATIONS);
+
+    if (descendant)
+        say("process %d has started one that uses a device; for that, give -p %d", pid, descendant);
+}
+
 void target_read_command(pid_t pid, struct text *words)
 {
     char folder[32];
@@ -226,6 +259,8 @@ bool target_find(struct target *target, pid_t pid, uint64_t patience_ns, bool is
                         "process %d hides its memory, as one does that is setuid or has changed "
                         "its user, so flyrec cannot reach it",
                         pid);
+        if (is_first && !is_quiet)
+            suggest_descendant(pid);
         if (!target->has_tracer)
             return advise_restart(
                 pid,

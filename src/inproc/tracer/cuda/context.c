@@ -2,6 +2,7 @@
 #include "inproc/tracer/cuda/context.h"
 
 #include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/watch.h"
 #include "inproc/tracer/identity.h"
 #include "inproc/tracer/visit.h"
 
@@ -121,6 +122,16 @@ static void set_up_context(struct context *context)
     internal_calls_end(&calls);
 }
 
+/* An idle program does not look for ends, so those of the last visit would be found in this one. */
+static void forget_unseen_ends(struct cuda_stream *stream)
+{
+    if (!stream_lock_take(&stream->lock))
+        return;
+    for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)
+        watch->subject.recorded = false;
+    stream_lock_release(&stream->lock);
+}
+
 /* A stream may have got commands since flyrec's last event in it. */
 static void forget_last_commands(void)
 {
@@ -128,6 +139,8 @@ static void forget_last_commands(void)
         streams_for_each (stream, context) {
             POKE(stream->ends_with_event, false);
             POKE(stream->last_kernel, NULL);
+            if (session_is_standby)
+                forget_unseen_ends(stream);
         }
 }
 

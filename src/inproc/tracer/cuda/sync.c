@@ -6,6 +6,7 @@
 #include "inproc/tracer/cuda/waiting.h"
 #include "inproc/tracer/sites/sites.h"
 #include "inproc/tracer/sources.h"
+#include "inproc/tracer/visit.h"
 
 /* Where one of the program's events was last recorded. */
 struct mark {
@@ -62,6 +63,30 @@ void cuda_adopt_event(CUevent event)
         reading_take(&mark->reading, NULL);
     if (mark)
         *mark = (struct mark){.command = OBJECT_NONE};
+}
+
+static void forget_record(struct object *event)
+{
+    struct mark *mark = event->cuda_state;
+
+    if (!mark)
+        return;
+    POKE(mark->stream, NULL);
+    POKE(mark->command, OBJECT_UNKNOWN);
+}
+
+/* An idle program may have recorded any event again, in any stream. */
+static void forget_records(void)
+{
+    if (session_is_standby)
+        objects_for_each(KIND_MARK, forget_record);
+}
+
+static __attribute__((constructor)) void listen_for_visits(void)
+{
+    static struct visit_listener listener = {.prepare = forget_records};
+
+    visit_listen(&listener);
 }
 
 static struct mark mark_of(CUevent event)

@@ -5,6 +5,7 @@
 #include "inproc/tracer/opencl/worker.h"
 #include "inproc/tracer/sources.h"
 #include "inproc/tracer/triggers/in_flight.h"
+#include "inproc/tracer/visit.h"
 
 #include <stdlib.h>
 
@@ -307,7 +308,8 @@ void on_event_callback(struct call *call)
     struct clSetEventCallback_args *args = call->args, given = *args;
     struct user_callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
     const struct event_origin *known = event_origin(args->event);
-    struct event_origin origin = known ? *known : (struct event_origin){.epoch = EPOCH_FOREVER};
+    struct event_origin origin =
+        known ? *known : (struct event_origin){.epoch = epoch_of_unknown()};
     struct queue *queue = session_reads_back ? object_live_state(KIND_QUEUE, origin.queue) : NULL;
 
     if (!callback) {
@@ -318,9 +320,9 @@ void on_event_callback(struct call *call)
                                        .function = given.pfn_notify,
                                        .data = given.user_data,
                                        .route = call->route,
-                                       .object = call_subject(call),
+                                       .object = known ? call_subject(call) : NULL,
                                        .epoch = origin.epoch,
-                                       .is_counted = session_reads_back,
+                                       .is_counted = session_reads_back || visits_are_allowed(),
                                        .on_worker = origin.command_event &&
                                                     !(origin.quirks & QUIRK_CALLS_IN_CALLBACKS) &&
                                                     worker_start()};

@@ -4,7 +4,7 @@
  * any time, and no query returns a kernel's arguments, or tells which handles are still valid. So
  * the handlers that make, change and release objects run as ever. Commands are not followed, and
  * of their events only those that the program got during a visit, since flyrec may stand in for
- * them.
+ * them. Callbacks are always followed: flyrec must not wait inside one, nor behind one.
  */
 #pragma once
 
@@ -13,6 +13,9 @@
 #include "inproc/tracer/opencl/kernels.h"
 
 enum handler_mode idle_handler_mode(const struct function *function);
+
+/* From now on clFinish runs its handler between visits too. Takes the session lock. */
+void idle_follow_finishes(void);
 
 /* The functions of HANDLER_SHORTCUT. They are frequent, and their handlers would cost too much. */
 enum shortcut {
@@ -32,7 +35,6 @@ static ALWAYS_INLINE enum shortcut shortcut_of(enum function_index index)
     case FN_clReleaseEvent:
     case FN_clGetEventInfo:
     case FN_clGetEventProfilingInfo:
-    case FN_clSetEventCallback:
         return SHORTCUT_EVENT;
     case FN_clRetainContext:
     case FN_clRetainCommandQueue:

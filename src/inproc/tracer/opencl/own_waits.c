@@ -2,6 +2,7 @@
 #include "inproc/tracer/opencl/own_waits.h"
 
 #include "inproc/tracer/bounded_wait.h"
+#include "inproc/tracer/opencl/idle.h"
 
 struct awaited {
     const struct route *route;
@@ -13,6 +14,9 @@ void own_flush(const struct route *route, cl_command_queue handle, struct queue 
     /* On such a runtime a flush would run the whole queue, and a wait needs no flush. */
     if (queue->quirks & QUIRK_RUNS_IN_CALLER)
         return;
+    /* What is flushed here may outlast the visit, and then only own_complete_finish() awaits it. */
+    if ((queue->quirks & QUIRK_FORGETS_FLUSHED) && session_is_standby)
+        idle_follow_finishes();
     /* Relaxed, as in own_complete_finish(): the runtime's lock on the queue orders the two. */
     __atomic_store_n(&queue->flushed_by_flyrec, true, __ATOMIC_RELAXED);
     REAL(route, clFlush)(handle);

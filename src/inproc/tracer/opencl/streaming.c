@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/opencl/own_waits.h"
 #include "inproc/tracer/opencl/pending_reads.h"
+#include "inproc/tracer/visit.h"
 
 #include <stdlib.h>
 
@@ -69,10 +70,13 @@ static void give_up(struct piece_stream *stream)
     stream->next.result = SNAPSHOT_SKIPPED;
 }
 
-/* With concurrent kernels, an earlier one may spin until the program queues more, so time out. */
+/*
+ * With concurrent kernels, an earlier one may spin until the program queues more, so time out. And
+ * a command from before a visit may be a hidden dependency that was not counted.
+ */
 static bool await_piece(struct piece_stream *stream, bool is_first)
 {
-    if (is_first && queues_may_overlap() &&
+    if (is_first && (queues_may_overlap() || visit_has_begun()) &&
         !own_wait(stream->route, stream->command->queue->quirks, stream->next_done)) {
         give_up(stream);
         return false;

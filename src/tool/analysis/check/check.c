@@ -151,7 +151,8 @@ static void finish(void *state, struct reader *reader)
     struct check *check = state;
 
     check_end_processes(check, has_orderly_end(reader));
-    if (reader->lacks & CHECK_DOUBTS_ORDER)
+    /* A user event from before a visit of -p may hold back any command in it. */
+    if ((reader->lacks & CHECK_DOUBTS_ORDER) || reader->catalog.recorded.attached)
         add_gap(check, 0, UINT64_MAX);
     else if (reader->lacks & CHECK_DOUBTS_ALL)
         add_gap(check, 0, 1);
