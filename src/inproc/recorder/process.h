@@ -41,8 +41,8 @@ bool process_start(enum starter starter, uint64_t ring_bytes);
  */
 bool process_is_recording(void);
 
-/* Sets the settings that the `process` event names: those of a visit, or with NULL its own again.
- */
+/* Sets the settings that the `process` event names: those of a visit, or with NULL the
+ * program's own again. */
 void process_describe_visit(const char *settings);
 
 /* Zeroed, aligned to a cache line, and never freed. NULL without memory. */

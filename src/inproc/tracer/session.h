@@ -9,8 +9,8 @@
 enum session_state {
     SESSION_UNSTARTED,
     SESSION_RECORDING,
-    SESSION_IDLE, /* objects are followed, for the probes and for a visit, but nothing is recorded
-                   */
+    /* Objects are followed, for the probes and for a visit, but nothing is recorded. */
+    SESSION_IDLE,
 };
 
 extern enum session_state session_state;

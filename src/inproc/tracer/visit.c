@@ -11,8 +11,7 @@
 
 #include <errno.h>
 
-/* A thread may still be reading the settings of a visit that has ended, so the last few are kept.
- */
+/* A thread may still be reading the settings of a visit that has ended, so a few are kept. */
 #define KEPT_VISITS 4
 #define TEXT_BYTES (2 * PAGE_BYTES)
 

@@ -273,7 +273,9 @@ bool target_find(struct target *target, pid_t pid, uint64_t patience_ns, bool is
                         "process %d has made no OpenCL or CUDA call, before or within --duration",
                         pid);
         if (is_first && !is_quiet)
-            say("process %d has made no OpenCL or CUDA call yet; waiting for its first", pid);
+            say("process %d has made no OpenCL or CUDA call yet, or could get no shared memory; "
+                "waiting for its first",
+                pid);
     }
 }
 

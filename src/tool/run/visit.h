@@ -27,7 +27,7 @@ bool visit_prepare(struct visit *visit, const struct run_options *options, struc
 /* Whether `record` can take the rings as they are, with what they hold from before. */
 bool visit_needs_no_request(const struct visit *visit, const struct run_options *options);
 
-/* Checks what remains if it cannot. */
+/* If it cannot: checks that the process can take a request with these options. */
 bool visit_check_request(const struct visit *visit, const struct run_options *options, bool is_live,
                          struct error *error);
 
@@ -35,8 +35,7 @@ bool visit_check_request(const struct visit *visit, const struct run_options *op
 bool visit_check_levels(const struct visit *visit, const struct driver_traces *drivers,
                         struct error *error);
 
-/* Discards what the rings hold for a drain that has read nothing yet. Call it before visit_begin().
- */
+/* Makes a new drain skip what the rings hold already. Call it before visit_begin(). */
 void visit_pass_over_history(struct drain *drain);
 
 void visit_begin(struct visit *visit);

@@ -20,8 +20,8 @@ struct api_traits {
     const struct api *descriptor;
     /* Whether a launch or a transfer is for a device that --device selects. */
     bool (*is_for_wanted_device)(const struct call *call);
-    /* Used when nothing is being recorded. Called once for each function, if a visit is possible.
-     */
+    /* Used when nothing is being recorded. It is called once for each function, under the
+     * session lock, if a visit is possible. */
     enum handler_mode (*handler_mode_of)(const struct function *function);
     /* Optional: records a warning with the rule that a failed call has broken, if it finds one. */
     void (*explain_failure)(const struct call *call);
@@ -51,9 +51,9 @@ struct parts {
 };
 
 /* Declares an empty `struct parts`, with its arrays. */
-#define DECLARE_PARTS(name) \
-    struct number_field name##_fixed[EVENT_MAX_NUMBERS]; \
-    struct span name##_spans[EVENT_MAX_SPANS]; \
+#define DECLARE_PARTS(name)                                          \
+    struct number_field name##_fixed[EVENT_MAX_NUMBERS];             \
+    struct span name##_spans[EVENT_MAX_SPANS];                       \
     int64_t name##_objects[MAX_OBJECT_ARRAYS * ENCODE_MAX_ELEMENTS]; \
     struct parts name = {.fixed = name##_fixed, .spans = name##_spans, .objects = name##_objects}
 

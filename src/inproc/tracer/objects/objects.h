@@ -47,8 +47,8 @@ static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const voi
                : object_find_with_retry(key);
 }
 
-/* Like object_find() but for a rare NULL, while an entry is being recycled. It calls no function.
- */
+/* Like object_find(), but it calls no function. In return it may give NULL for a known handle,
+ * while some entry is being recycled. */
 static ALWAYS_INLINE struct object *object_guess(enum object_kind kind, const void *handle)
 {
     uint64_t key = object_key(kind, handle);

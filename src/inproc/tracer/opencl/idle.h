@@ -115,8 +115,8 @@ static ALWAYS_INLINE bool idle_passes(enum function_index index, const void *arg
 static ALWAYS_INLINE uintptr_t idle_count(const struct function *function, void *real, void *args,
                                           struct object *object, int32_t change)
 {
-    /* As in call_release(), the count comes first. The context keeps a second route from counting.
-     */
+    /* As in call_release(), the count comes first. Setting `real` marks the call as in progress, so
+     * that it is not counted again if it passes through flyrec's layer too. */
     object_add_references(object, change);
     call_context.real = real;
 

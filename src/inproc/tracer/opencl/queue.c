@@ -20,8 +20,8 @@ bool queues_lack_profiling(void)
     return __atomic_load_n(&has_unprofiled, __ATOMIC_RELAXED);
 }
 
-/* Takes the session lock. Before the settings last changed, commands may have been queued unseen.
- */
+/* Takes the session lock. If the settings have changed since the queue was last used, commands
+ * may have been queued unseen, so this assumes the worst of them. */
 static void lock_queue(struct queue *queue)
 {
     session_lock();

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Command queues. A recording turns profiling on in all of them, and hides that from the program.
- */
+/* Command queues. A recording turns profiling on in all of them, and hides that from the
+ * program. */
 #pragma once
 
 #include "inproc/tracer/opencl/gather.h"
@@ -32,8 +32,8 @@ struct queue {
     struct watch_list watches;
 };
 
-/* Whether flyrec turns profiling on. It costs the device time, so an idle program must ask for it.
- */
+/* Whether flyrec turns profiling on. That slows the device, so in an idle program it does so only
+ * with FLYREC_DEVICE_TIMES=1. */
 bool queues_get_profiling(void);
 
 /* Whether some queue has no profiling, and so its commands no device times. */
