@@ -146,7 +146,8 @@ void record_event(struct event_type *type, uint64_t time, const void *event)
 {
     struct span fixed = event_fixed_part(type, event);
     const struct span *spans = event_spans(type, event);
-    uint8_t *payload = record_reserve(type, time, payload_size(fixed.size, spans, type->span_count));
+    uint8_t *payload =
+        record_reserve(type, time, payload_size(fixed.size, spans, type->span_count));
 
     if (!payload) {
         record_slowly(type, time, fixed, spans);

@@ -32,7 +32,7 @@ static ALWAYS_INLINE void clear_quickly(void *memory, size_t size)
 /* Records a `launch`, `transfer` or `command` event, and lists it on the scoreboard, if any. */
 #define RECORD_COMMAND(name, time, event)               \
     do {                                                \
-        write_##name##_event(time, event);             \
+        write_##name##_event(time, event);              \
         if (UNLIKELY(session_scoreboard))               \
             in_flight_add(&name##_schema, time, event); \
     } while (0)

@@ -10,12 +10,12 @@
 #include "shared/base/basics.h"
 
 struct device_clock {
-    int64_t offset;    /* trace time minus device time; starts at 0, right for a shared clock */
+    int64_t offset; /* trace time minus device time; starts at 0, right for a shared clock */
     bool has_estimate, stands_still, complained;
     uint64_t anchored; /* the call_start of the last command that was chosen to give `queued` */
     /* The thread that queues commands reads the fields above, and each completion writes these. */
     char apart[CACHE_LINE];
-    uint64_t last_end; /* on the device's clock */
+    uint64_t last_end;      /* on the device's clock */
     uint64_t last_end_seen; /* trace time when `last_end` was first seen */
 };
 

@@ -22,8 +22,9 @@ static inline bool ring_is_systems(uint32_t ring)
     return ring - FIRST_SYSTEM_RING < MAX_CPUS;
 }
 
-#define SPOOL_PREFIX_BYTES 8 /* the checksum and ring number before a chunk, which a trace lacks \
-                              */
+#define SPOOL_PREFIX_BYTES                                                \
+    8 /* the checksum and ring number before a chunk, which a trace lacks \
+       */
 
 struct spool {
     int fd;
