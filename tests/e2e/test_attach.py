@@ -140,6 +140,15 @@ def test_flyrec_does_not_wait_in_a_callback_from_before_the_visit(runtime):
         assert "--sync skipped" in visit(process, "oa", "--sync")
 
 
+def test_a_launch_of_a_visit_is_cancelled_after_it(runtime):
+    if runtime in ("oclgrind", "rusticl"):
+        pytest.skip("only PoCL and Intel's runtime are known to cancel a chain of commands")
+    with running(*IDLE, *STEPS) as process:
+        assert headings(visit(process, "G")) == ["1@shift"]
+        process.step("x")
+    assert process.result == "1.5\n"
+
+
 @pytest.mark.parametrize("runtime", ["rusticl"], indirect=True)
 def test_clfinish_waits_for_what_a_visit_has_flushed(runtime):
     with running(*IDLE, *STEPS) as process:

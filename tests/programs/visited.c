@@ -142,6 +142,17 @@ static void write_from_another_queue(void)
     CHECK(clReleaseCommandQueue(other));
 }
 
+/* Cancels the launch of `kept`, and one in another queue that waits for it. */
+static void cancel_two_launches(void)
+{
+    cl_command_queue other = clCreateCommandQueue(context, device, 0, NULL);
+    cl_event second;
+
+    launch_on(other, shift, 4, kept, &second);
+    CHECK(clSetUserEventStatus(gate, -1));
+    clFinish(other);
+}
+
 static void take_step(char step)
 {
     switch (step) {
@@ -213,6 +224,13 @@ static void take_step(char step)
         break;
     case 'u':
         CHECK(clReleaseKernel(clCreateKernel(program, "count", NULL)));
+        break;
+    case 'G':
+        gate = clCreateUserEvent(context, NULL);
+        launch_on(clCreateCommandQueue(context, device, 0, NULL), shift, 4, gate, &kept);
+        break;
+    case 'x':
+        cancel_two_launches();
         break;
     case 'c':
         for (int fd = 3; fd < 100; fd++)

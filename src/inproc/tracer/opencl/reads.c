@@ -6,6 +6,7 @@
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/opencl/streaming.h"
 #include "inproc/tracer/values/hidden_dependencies.h"
+#include "inproc/tracer/visit.h"
 
 #include <stdlib.h>
 
@@ -110,6 +111,18 @@ static bool may_read_host_memory(const struct read_chain *chain, const struct re
            copies_source_is_there(readback);
 }
 
+/*
+ * The program gets the event of the last read, which on some runtimes does not pass a cancellation
+ * on. cancellable_waits() makes up for that in later commands, but not once a visit has ended.
+ */
+static bool may_lose_cancellation(const struct read_chain *chain)
+{
+    const struct opencl_command *command = chain->command;
+
+    return (command->queue->quirks & QUIRK_LOSES_FAILURES) && chain->when == MOMENT_AFTER &&
+           visit_has_begun() && epoch_is_blocked(command->epoch);
+}
+
 static void take_snapshot(struct read_chain *chain, struct snapshot *snapshot)
 {
     const struct opencl_command *command = chain->command;
@@ -120,6 +133,8 @@ static void take_snapshot(struct read_chain *chain, struct snapshot *snapshot)
         return;
     for (struct readback *readback = snapshot->readbacks;
          readback < snapshot->readbacks + snapshot->count; readback++) {
+        if (readback->result == SNAPSHOT_TAKEN && UNLIKELY(may_lose_cancellation(chain)))
+            readback->result = SNAPSHOT_SKIPPED;
         if (readback->result != SNAPSHOT_TAKEN || !memory_is_program_owned(readback->memory))
             continue;
         of_host_memory = true;
