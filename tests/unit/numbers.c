@@ -6,6 +6,7 @@
 #include "util/distribution.h"
 #include "util/map.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ TEST(floats_read_back_exactly)
 
 static const char *by_printf(double value, int digits, bool is_single)
 {
-    static char printed[32];
+    static char printed[DBL_MAX_10_EXP + 8];
 
     do
         snprintf(printed, sizeof printed, "%.*g", digits++, value);
@@ -133,6 +134,7 @@ TEST(the_map_agrees_with_an_array)
 }
 
 RUN(cmocka_unit_test(floats_read_back_exactly),
+    cmocka_unit_test(floats_are_the_shortest_that_printf_gives),
     cmocka_unit_test(narrow_floats_are_short_and_all_different),
     cmocka_unit_test(durations_round_into_the_next_unit),
     cmocka_unit_test(quantiles_are_exact_for_few_and_close_for_many),
