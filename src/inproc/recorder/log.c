@@ -259,7 +259,7 @@ static ALWAYS_INLINE bool add_plain(struct ring_writer *writer, const struct kno
     }; /* leaves room for padding and a longer header */
     const size_t skipped = sizeof(struct common_fields);
     uint32_t start = writer->used + 4;
-    uint64_t time;
+    uint64_t time = 0;
 
     if (UNLIKELY(!writer->page) || UNLIKELY(start + known->plain_size > LIMIT) ||
         UNLIKELY(!clock_line_read(clock_line(), trace_clock.ordered, &time)) ||
