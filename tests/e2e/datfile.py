@@ -159,7 +159,8 @@ class Builder:
 
     def build_6(self, out, cpus):
         out += b"".join(self.metadata()) + self.pack("I", cpus) + b"options  \0"
-        out += self.option_list([(TRACE_CLOCK, b""), *self.options])
+        # trace-cmd reads this option as a string, even if it has no bytes.
+        out += self.option_list([(TRACE_CLOCK, b"\0"), *self.options])
         pointers = {}
         for name in filter(None, self.instances):
             pointers[name] = len(out) + 6
