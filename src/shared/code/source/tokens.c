@@ -32,8 +32,6 @@ static void skip_space(struct lexer *lexer)
     while (lexer->at < lexer->end) {
         if ((unsigned char)*lexer->at <= ' ') {
             lexer->at_line_start |= *lexer->at++ == '\n';
-        } else if (*lexer->at != '/' && *lexer->at != '\\') {
-            return;
         } else if (looking_at(lexer, "//")) {
             while (lexer->at < lexer->end && *lexer->at != '\n')
                 if (!skip_continuation(lexer))
