@@ -6,8 +6,7 @@
 
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "shared/base/xxh3.h"
 
 uint32_t checksum(const void *data, size_t size, uint64_t offset)
 {

@@ -8,8 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "shared/base/xxh3.h"
 
 #define PIECE_BYTES (64u << 10)
 

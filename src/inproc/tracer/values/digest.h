@@ -10,8 +10,7 @@
 #include "inproc/tracer/objects/memory.h"
 #include "shared/events/parameters.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "shared/base/xxh3.h"
 
 struct digest {
     XXH3_state_t whole, masked, array;

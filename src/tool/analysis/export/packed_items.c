@@ -4,8 +4,7 @@
 #include "tool/analysis/export/protobuf.h"
 #include "util/alloc.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "shared/base/xxh3.h"
 
 #define PIECE_BYTES (64u << 10)
 #define LEVEL 3 /* of zlib */

@@ -4,10 +4,9 @@
 #include "shared/api/api.h"
 #include "util/alloc.h"
 
+#include "shared/base/xxh3.h"
 #include <inttypes.h>
 #include <stdlib.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #define FIRST_MADE_UP_ID (1 << 22) /* Linux's pids end here */
 #define NO_PROCESS (-1)
