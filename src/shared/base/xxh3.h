@@ -2,8 +2,7 @@
 /* xxHash, as inline functions, so that no library is needed. */
 #pragma once
 
-/* With GCC on Arm, its own way to load words breaks the rules of aliasing. This selects memcpy().
- */
+/* Load words with memcpy(). With GCC on Arm, xxHash's own way breaks the rules of aliasing. */
 #define XXH_FORCE_MEMORY_ACCESS 0
 #define XXH_INLINE_ALL
 #include <xxhash.h>
