@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Finds the shortest decimal form of a floating-point number without printing and reading it back.
- */
+/* Finds the shortest decimal form of a number without printing it and reading it back. */
 #pragma once
 
 #include "util/text.h"
 
 struct neighbourhood {
     double value; /* finite, and not 0 */
-    double below,
-        above; /* the distances to the next values of its type, towards 0 and away from it */
+    /* The distances to the next values of its type, towards 0 and away from it. */
+    double below, above;
 };
 
 /*

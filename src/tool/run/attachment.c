@@ -73,16 +73,9 @@ static void set_policy(struct arena *arena, enum on_full on_full)
 void attachment_begin(struct attachment *attachment, enum on_full on_full, uint64_t duration_ns,
                       const char *spool)
 {
-    const struct sigaction stop = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-
-    sigaction(SIGINT, &stop, NULL);
-    sigaction(SIGTERM, &stop, NULL);
-    if (!launch_is_under_nohup())
-        sigaction(SIGHUP, &stop, NULL);
+    launch_catch_stop_signals(on_signal);
     /* Ctrl-Z would hold the program up, as soon as a ring was full. */
     signal(SIGTSTP, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     attachment->on_full = on_full;
     attachment->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
     if (spool)

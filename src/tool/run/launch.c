@@ -29,11 +29,24 @@
 #define ORPHAN_GRACE_NS (2 * NS_PER_SECOND)
 #define ORPHAN_POLL_NS (50 * NS_PER_MS)
 
-bool launch_is_under_nohup(void)
+/* Whether SIGHUP is being ignored. Ask before it gets a handler. */
+static bool is_under_nohup(void)
 {
     struct sigaction action;
 
     return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+void launch_catch_stop_signals(void (*handler)(int signal))
+{
+    const struct sigaction stop = {.sa_handler = handler, .sa_flags = SA_RESTART};
+
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    if (!is_under_nohup())
+        sigaction(SIGHUP, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }
 
 static _Noreturn void be_the_child(const struct launch *launch, int control,
@@ -116,7 +129,6 @@ static void note_stop_request(int signal)
 static int prepare_without_program(struct launch *launch, char **argv,
                                    const struct settings *settings, enum on_full on_full)
 {
-    const struct sigaction stop = {.sa_handler = note_stop_request, .sa_flags = SA_RESTART};
     struct error error;
 
     *launch = (struct launch){.argv = argv};
@@ -124,12 +136,7 @@ static int prepare_without_program(struct launch *launch, char **argv,
         say("%s", error.message);
         return EXIT_FLYREC_FAILED;
     }
-    sigaction(SIGINT, &stop, NULL);
-    sigaction(SIGTERM, &stop, NULL);
-    if (!launch_is_under_nohup())
-        sigaction(SIGHUP, &stop, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    launch_catch_stop_signals(note_stop_request);
     return 0;
 }
 
@@ -161,8 +168,7 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
      * This comes after the fork, so that the program inherits flyrec's original dispositions and
      * mask.
      */
-    signals_start_forwarding(launch->pid, argv, &launch->arena.header->doorbell,
-                             launch_is_under_nohup());
+    signals_start_forwarding(launch->pid, argv, &launch->arena.header->doorbell, is_under_nohup());
     /* A closed pipe or a full quota is an error to report, while the program runs on. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -25,8 +25,11 @@ struct launch {
     uint32_t doorbell_seen;
 };
 
-/* Whether SIGHUP is being ignored. Ask before it gets a handler. */
-bool launch_is_under_nohup(void);
+/*
+ * For a recording that has started no program. The handler gets SIGINT, SIGTERM and, except under
+ * nohup, SIGHUP. A closed pipe or too large a file makes the write fail, and does not end flyrec.
+ */
+void launch_catch_stop_signals(void (*handler)(int signal));
 
 /*
  * Creates the arena and the process, but does not run the program yet, so that the caller can still

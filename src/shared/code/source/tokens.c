@@ -64,7 +64,7 @@ static void skip_literal(struct lexer *lexer)
     }
 }
 
-/* Of two characters are && || == != <= >= << >> and ##. */
+/* These have two characters: && || == != <= >= << >> and ##. All others have one. */
 static size_t punctuation_length(const struct lexer *lexer)
 {
     char first = lexer->at[0], second = lexer->end - lexer->at > 1 ? lexer->at[1] : '\0';
