@@ -2,6 +2,7 @@
 """The commands that look at a running program: list, level, snapshot and record --pid."""
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,12 @@ def attach(server, *options):
     said = collector.stderr.readline()
     assert "recording process" in (collector.stderr.readline() if "cut off" in said else said)
     return collector
+
+
+def has_caught_up(collector):
+    """It sleeps, and not in a wait for its threads that compress."""
+    status = Path(f"/proc/{collector.pid}/status").read_text()
+    return "State:\tS" in status and "Threads:\t1\n" in status
 
 
 def test_list_follows_a_program_to_its_death(server):
@@ -142,6 +149,8 @@ def test_record_pid_under_nohup_outlives_a_hang_up(server):
 def test_the_program_outlives_a_killed_visitor_and_recover_finishes_its_recording(server, output):
     collector = attach(server, "-o", output)
     server.say("300000")
+    # In a full ring, the events after the kill would overwrite some that were not collected.
+    wait_until(lambda: has_caught_up(collector))
     collector.kill()
     collector.wait()
     server.say("1000")
